@@ -1,0 +1,1 @@
+"""Recommendations for apps whose users have friends."""

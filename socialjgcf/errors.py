@@ -1,0 +1,17 @@
+"""The failures that users can mend. Each message is one line that names the cause."""
+
+
+class SocialJGCFError(Exception):
+    """A failure outside the input, such as a full disk. Commands exit with status 1."""
+
+
+class InputError(SocialJGCFError):
+    """A bad file, option or setting. Commands exit with status 2."""
+
+
+class ModelError(InputError):
+    """A model version that is missing, damaged or too new."""
+
+
+class StateUnavailableError(SocialJGCFError):
+    """The state store did not answer. The service replies 503."""

@@ -1,0 +1,12 @@
+"""The stated limits on input. docs/limits.md lists them for users."""
+
+MAX_K = 1_000
+MAX_ID_LENGTH = 512
+MAX_TITLE_LENGTH = 4_096
+MAX_BODY_BYTES = 8 * 2**20
+MAX_IDS = 100_000  # in one list of friends, items, exclusions or allowed items
+MAX_CATEGORIES = 1_000
+MAX_INTERACTIONS = 10_000
+MAX_BATCH_USERS = 1_000
+MAX_BATCH_ITEMS = 100_000  # users times k
+MAX_PAGED_ITEMS = 5_000

@@ -1,0 +1,1 @@
+"""A model on disk: ids, arrays, manifest and versions."""

@@ -1,0 +1,61 @@
+"""What a model version holds. Every array here is one `.npy` file in its folder."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from socialjgcf.arrays import Floats, Offsets, Rows
+from socialjgcf.model_store.ragged import Ragged
+from socialjgcf.model_store.vocabulary import Strings, Vocabulary
+
+
+class Tables(NamedTuple):
+    """The numbers that ranking reads. Items are ordered by falling vector length."""
+
+    user_vectors: Floats  # (users, width), of length 1 or 0
+    item_vectors: Floats  # (items, width)
+    item_norms: Floats  # (items,)
+    item_likes: Floats  # (items,) how many users like each
+    like_offsets: Offsets  # each user's liked items
+    like_rows: Rows
+    friend_offsets: Offsets  # each user's friends
+    friend_rows: Rows
+    related_offsets: Offsets  # each item's strongest co-occurring items
+    related_rows: Rows
+    related_weights: Floats
+    history_gain: Floats  # (width,) turns a sum of item vectors into a user vector
+    average_user: Floats  # (width,)
+    fusion: Floats  # (3, counts, terms), read by ranking.fusion
+
+
+@dataclass(frozen=True)
+class Model:
+    """A trained model with its ids and catalog."""
+
+    tables: Tables
+    users: Vocabulary
+    items: Vocabulary
+    seen: Ragged  # items that a user has met without liking them
+    titles: Strings  # "" where the catalog has none
+    categories: Vocabulary
+    item_categories: Ragged
+    category_items: Ragged
+
+    @property
+    def likes(self) -> Ragged:
+        return Ragged(self.tables.like_offsets, self.tables.like_rows)
+
+    @property
+    def friends(self) -> Ragged:
+        return Ragged(self.tables.friend_offsets, self.tables.friend_rows)
+
+
+@dataclass(frozen=True)
+class Index:
+    """What is worked out from a model when it is published, to answer faster."""
+
+    top_rows: Rows  # (users, depth): the start of each trained user's list, padded with -1
+    top_scores: Floats
+    quantized: NDArray[np.uint8]  # a serialized FAISS index; empty where search is exact
