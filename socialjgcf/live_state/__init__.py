@@ -1,0 +1,1 @@
+"""What was written through the API, kept as changes on top of any model."""
