@@ -1,0 +1,130 @@
+"""FAISS inner-product search over the item vectors. The only module that imports FAISS."""
+
+import threading
+from collections.abc import Iterator
+from typing import Any
+
+import faiss
+import numpy as np
+from numpy.typing import NDArray
+
+from socialjgcf.arrays import Floats, Rows
+from socialjgcf.model_store.model import Tables
+from socialjgcf.ranking.scan import ROUNDING_ALLOWANCE
+from socialjgcf.ranking.search import Filters, member_mask
+
+NOT_QUANTIZED: NDArray[np.uint8] = np.empty(0, np.uint8)
+
+_GROWTH = 4
+_SHORTLIST = 500
+_FEWEST_ELIGIBLE = 100
+_GPU_DEPTH = 2_048  # the most that a GPU search returns
+_ROWS_WORTH_A_GPU = 20_000
+
+
+class ExactRetriever:
+    """Range searches over ever larger runs of rows, until the rest are too short to matter.
+
+    FAISS reads the mapped vectors in place, so workers share one copy.
+    """
+
+    def __init__(self, tables: Tables) -> None:
+        self._vectors, self._norms = tables.item_vectors, tables.item_norms
+        self._negated_norms = -tables.item_norms
+        self.rows_searched = 0
+
+    def _reach(self, vector: Floats, score: float) -> tuple[int, float]:
+        """The first row that cannot beat a score, and the score less a margin for rounding."""
+        length = float(vector @ vector) ** 0.5 * ROUNDING_ALLOWANCE + 1e-30
+        floor = score - (ROUNDING_ALLOWANCE - 1) * length * float(self._norms[0])
+        return int(self._negated_norms.searchsorted(np.float32(-score / length))), floor
+
+    def candidates(
+        self, vector: Floats, start: int, top_scores: Floats, filters: Filters
+    ) -> Iterator[Rows]:
+        while True:
+            reach, floor = self._reach(vector, float(top_scores[-1]))
+            stop = min(reach, start * _GROWTH)
+            if stop <= start:
+                return
+            result = faiss.RangeSearchResult(1)
+            run = faiss.swig_ptr(self._vectors[start:stop])
+            faiss.range_search_inner_product(
+                faiss.swig_ptr(vector), run, len(vector), 1, stop - start, max(floor, -3e38), result
+            )
+            self.rows_searched += stop - start
+            if count := int(faiss.rev_swig_ptr(result.lims, 2)[1]):
+                yield faiss.rev_swig_ptr(result.labels, count).astype(np.int32) + np.int32(start)
+            start = stop
+
+
+class QuantizedRetriever(ExactRetriever):
+    """For catalogs whose vectors are all of a length, where nothing can be skipped.
+
+    A scan of 4-bit codes makes a shortlist. Its size does not depend on k, so a shorter list
+    is still a prefix of a longer one.
+    """
+
+    def __init__(self, tables: Tables, quantized: NDArray[np.uint8]) -> None:
+        super().__init__(tables)
+        self._index = faiss.deserialize_index(quantized)
+
+    def candidates(
+        self, vector: Floats, start: int, top_scores: Floats, filters: Filters
+    ) -> Iterator[Rows]:
+        rows = _rising(self._index.search(vector[None], _SHORTLIST)[1])
+        eligible = ~filters.hidden[rows] & ~member_mask(rows, np.sort(filters.blocked))
+        if filters.allowed is not None:
+            eligible &= member_mask(rows, filters.allowed)
+        if np.count_nonzero(eligible) < _FEWEST_ELIGIBLE:
+            yield from super().candidates(vector, start, top_scores, filters)
+        else:
+            yield rows
+
+
+class WholeIndexRetriever(ExactRetriever):
+    """Asks a flat index of the whole catalog, on a GPU, when many rows are left to search."""
+
+    def __init__(self, tables: Tables, flat_index: Any) -> None:
+        super().__init__(tables)
+        self._index, self._lock = flat_index, threading.Lock()  # GPU indexes are not thread-safe
+        self._index.add(tables.item_vectors)
+
+    def candidates(
+        self, vector: Floats, start: int, top_scores: Floats, filters: Filters
+    ) -> Iterator[Rows]:
+        if self._reach(vector, float(top_scores[-1]))[0] - start > _ROWS_WORTH_A_GPU:
+            with self._lock:
+                scores, rows = self._index.search(vector[None], _GPU_DEPTH)
+            # A GPU ignores selectors, so filters apply afterwards, and may leave too few.
+            yield _rising(rows)
+            if scores[0, -1] < self._reach(vector, float(top_scores[-1]))[1]:
+                return
+        yield from super().candidates(vector, start, top_scores, filters)
+
+
+def _rising(labels: NDArray[np.int64]) -> Rows:
+    return np.sort(labels[labels >= 0].astype(np.int32))
+
+
+def best_retriever(tables: Tables, quantized: NDArray[np.uint8]) -> ExactRetriever:
+    if len(quantized):
+        return QuantizedRetriever(tables, quantized)
+    if faiss.get_num_gpus():
+        width = tables.item_vectors.shape[1]
+        return WholeIndexRetriever(
+            tables, faiss.index_cpu_to_all_gpus(faiss.IndexFlatIP(width), ngpu=1)
+        )
+    return ExactRetriever(tables)
+
+
+def quantize(vectors: Floats, columns_per_code: int) -> NDArray[np.uint8]:
+    """A serialized index that spends 4 bits on each group of columns."""
+    width = vectors.shape[1]
+    padded = -(-width // (2 * columns_per_code)) * 2 * columns_per_code
+    # The rotation spreads the long first columns over all the codes.
+    recipe = f"RR{padded},PQ{padded // columns_per_code}x4fs"
+    index = faiss.index_factory(width, recipe, faiss.METRIC_INNER_PRODUCT)
+    index.train(vectors[:: max(len(vectors) // 20_000, 1)])
+    index.add(vectors)
+    return np.asarray(faiss.serialize_index(index))

@@ -1,0 +1,106 @@
+"""Who a user is now: `(trained ∪ added) − removed`."""  # noqa: RUF002
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from socialjgcf.arrays import NO_ROWS, Rows
+from socialjgcf.live_state.changes import EXISTS, FRIEND, LIKE, ON, SEEN, Record
+from socialjgcf.live_state.store import Store
+from socialjgcf.model_store.model import Model
+from socialjgcf.ranking.overlay import Overlay
+from socialjgcf.ranking.scorer import Profile, Scorer
+from socialjgcf.ranking.search import member_mask
+
+MOST_GUESTS = 200
+
+
+@dataclass(slots=True)
+class Person:
+    """A profile, and the ids in it that the model has no row for."""
+
+    profile: Profile
+    other_friends: Sequence[str] = ()
+    other_likes: Sequence[str] = ()
+    guest_ids: Sequence[str] = ()  # one for each of `profile.guests`
+
+
+class People:
+    """Reads users' live records and resolves them against one model."""
+
+    def __init__(self, model: Model, scorer: Scorer, store: Store | None) -> None:
+        self._model, self._scorer, self._store = model, scorer, store
+        self.overlay = Overlay(model)
+
+    async def records(self, users: Sequence[str]) -> list[Record]:
+        """Also brings the overlay up to the moment of the reading."""
+        if self._store is None:
+            return [{} for _ in users]
+        known = self.overlay.revision
+        revision, records = await self._store.read(users)
+        if revision < known:  # the store was emptied, or restored from a backup
+            overlay = Overlay(self._model)
+            overlay.apply(await self._store.shared_since(0))
+            self.overlay = overlay
+        elif revision > self.overlay.revision:
+            overlay = self.overlay
+            overlay.apply(await self._store.shared_since(overlay.revision))
+        return records
+
+    def resolve(self, user: str, record: Record) -> Person | None:
+        """None for someone who is in neither the model nor the live state."""
+        overlay, row = self.overlay, self.overlay.user_row(user)
+        if row is not None:
+            profile = self._scorer.trained_profile(row)
+            if len(self._model.seen.rows):
+                profile.seen = self._model.seen[row]
+            if overlay.erased and (gone := overlay.erased_rows[profile.friends]).any():
+                profile.friends, profile.as_trained = profile.friends[~gone], False
+        elif EXISTS in record:
+            profile = Profile(NO_ROWS, NO_ROWS)
+        else:
+            return None
+        if not record:
+            return Person(profile)
+        likes, other_likes = _edited(profile.likes, record, LIKE, self._model.items.row)
+        friends, other_friends = _edited(profile.friends, record, FRIEND, overlay.user_row)
+        profile.seen, _ = _edited(profile.seen, record, SEEN, self._model.items.row)
+        profile.as_trained &= likes is profile.likes and friends is profile.friends
+        profile.likes, profile.friends = likes, friends
+        return Person(profile, other_friends, other_likes)
+
+    async def add_guests(self, person: Person) -> None:
+        """Look up the friends who joined after training, so that their tastes count too."""
+        ids = sorted(person.other_friends)[:MOST_GUESTS]
+        guests = {}
+        for friend, record in zip(ids, await self.records(ids), strict=True):
+            guest = self.resolve(friend, record)
+            if guest and self._scorer.source(guest.profile) != "popular":
+                guests[friend] = guest.profile
+        if guests:
+            person.guest_ids, person.profile.guests = list(guests), tuple(guests.values())
+            person.profile.as_trained = False
+
+
+def _edited(
+    trained: Rows, record: Record, kind: str, row_of: Callable[[str], int | None]
+) -> tuple[Rows, list[str]]:
+    """The rows after a record's edits (`trained` itself if they are the same), and unknown ids."""
+    added: list[int] = []
+    removed: list[int] = []
+    unknown = []
+    for field, value in record.items():
+        if field[0] == kind:
+            row = row_of(field[1:])
+            if row is not None:
+                (added if value == ON else removed).append(row)
+            elif value == ON:
+                unknown.append(field[1:])
+    rows = trained
+    if removed:
+        rows = rows[~member_mask(rows, np.array(sorted(removed), np.int32))]
+    kept = len(rows)
+    if added:
+        rows = np.array(sorted({*rows.tolist(), *added}), np.int32)
+    return (trained if len(rows) == kept == len(trained) else rows), unknown

@@ -1,0 +1,99 @@
+"""Top-k search over one table of vectors, under filters."""
+
+import threading
+from collections.abc import Iterator
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from socialjgcf.arrays import NO_FLOATS, NO_ROWS, Floats, Mask, Rows
+from socialjgcf.limits import MAX_K
+from socialjgcf.ranking.scan import scan
+
+# Scoring the longest vectors first gives the index a score to beat.
+_HEAD = MAX_K + 24
+
+
+class Ranked(NamedTuple):
+    rows: Rows
+    scores: Floats
+
+
+class Query(NamedTuple):
+    """A vector, and amounts to add to the scores of a few rows."""
+
+    vector: Floats
+    boosted: Rows = NO_ROWS
+    boosts: Floats = NO_FLOATS
+
+
+class Filters(NamedTuple):
+    """`allowed`, in rising order, is None where every row is."""
+
+    hidden: Mask
+    blocked: Rows = NO_ROWS
+    allowed: Rows | None = None
+
+
+class Retriever(Protocol):
+    def candidates(
+        self, vector: Floats, start: int, top_scores: Floats, filters: Filters
+    ) -> Iterator[Rows]:
+        """Batches of rising rows, from `start` on, that may beat `top_scores[-1]`.
+
+        The caller updates `top_scores` between batches.
+        """
+
+
+class Searcher:
+    """Searches `vectors`, where `norms[row]` bounds the length of all rows from there on."""
+
+    def __init__(self, vectors: Floats, norms: Floats, retriever: Retriever | None = None) -> None:
+        self._vectors, self._norms, self._retriever = vectors, norms, retriever
+        self._every_row = np.arange(len(vectors), dtype=np.int32)
+        self._scratch = Scratch(len(vectors))
+
+    def top(self, query: Query, k: int, filters: Filters) -> Ranked:
+        """The best `min(k, eligible)` rows."""
+        top_rows, top_scores = np.empty(k, np.int32), np.empty(k, np.float32)
+        top_rows.fill(-1)
+        top_scores.fill(-np.inf)
+        vector, boosted, boosts = query
+        hidden, blocked, allowed = filters
+        retriever, rows = self._retriever, self._every_row
+        if allowed is not None:
+            keep = member_mask(boosted, allowed)
+            rows, boosted, boosts = allowed, boosted[keep], boosts[keep]
+            if len(allowed) * 4 < len(self._every_row):
+                retriever = None  # an index would mostly find rows that are not allowed
+
+        def merge(rows: Rows, budget: int, boosted: Rows, blocked: Rows) -> int:
+            return scan(
+                self._vectors, self._norms, vector, rows, budget, boosted, boosts,
+                blocked, hidden, top_rows, top_scores, self._scratch.floats,
+            )  # fmt: skip
+
+        resume = merge(rows, _HEAD if retriever else -1, boosted, blocked)
+        if retriever and resume >= 0:
+            # Boosts are never negative, so a boosted row that is not in the list by now is out.
+            for found in retriever.candidates(vector, int(rows[resume]), top_scores, filters):
+                eligible = found if allowed is None else found[member_mask(found, allowed)]
+                merge(eligible, -1, NO_ROWS, np.concatenate([blocked, top_rows[top_rows >= 0]]))
+        if top_rows[-1] < 0:
+            return Ranked(top_rows[top_rows >= 0], top_scores[top_rows >= 0])
+        return Ranked(top_rows, top_scores)
+
+
+class Scratch(threading.local):
+    """Zeroed space for the kernels, one for each thread."""
+
+    def __init__(self, size: int) -> None:
+        self.floats: Floats = np.zeros(size, np.float32)
+        self.rows: Rows = self.floats.view(np.int32)
+
+
+def member_mask(rows: Rows, rising: Rows) -> Mask:
+    """Which of `rows` are in `rising`. Unlike `np.isin`, this does not read all of `rising`."""
+    if not len(rising):
+        return np.zeros(len(rows), np.bool_)
+    return np.asarray(rising.take(rising.searchsorted(rows), mode="clip") == rows)
