@@ -1,0 +1,1 @@
+"""Offline work: reading files, fitting, evaluating and reporting."""

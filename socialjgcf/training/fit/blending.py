@@ -1,0 +1,150 @@
+"""Fits how much each term of the score counts, on known users and simulated newcomers."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from socialjgcf.arrays import Floats, Rows
+from socialjgcf.ranking.fusion import TERMS, VECTOR_TERMS, term_weights
+from socialjgcf.ranking.scorer import Profile, Scorer
+from socialjgcf.ranking.search import member_mask
+from socialjgcf.training import metrics
+from socialjgcf.training.dataset import ragged
+from socialjgcf.training.splits import Split
+from socialjgcf.training.tables import Assembly
+from socialjgcf.training.threads import in_threads
+
+# A weight is a product of three curves, over likes, friends and likes at training time.
+# Each curve is straight, on log scales, between these counts, and flat after the last.
+_KNOTS = np.array([0, 1, 3, 8, 24, 64, 256])
+_BETWEEN_KNOTS = np.stack(
+    [
+        np.interp(np.log1p(np.arange(_KNOTS[-1] + 1)), np.log1p(_KNOTS), one)
+        for one in np.eye(len(_KNOTS))
+    ],
+    axis=1,
+).astype(np.float32)
+_REVEALED = (0, 1, 2, 3, 5, 10, 25)
+_MOST_NEWCOMER_CASES = 8_000
+_CANDIDATES = 100
+_SEARCHED_ITEMS = 8_000
+_STEPS = 60
+_CAUTION = 3.0
+
+
+class Case(NamedTuple):
+    profile: Profile
+    targets: Rows  # rising
+
+
+class _Example(NamedTuple):
+    values: Floats  # (terms, candidates)
+    hits: Floats  # (candidates,), scaled by the best possible gain
+    counts: tuple[int, int, int]
+
+
+def _prior() -> Floats:
+    """Log weights at the knots, (3, knots, terms), for where the data says nothing."""
+    knots = np.zeros((3, len(_KNOTS), len(TERMS)), np.float32)
+    newcomer = {"own": 1, "history": 0.5, "social": 0.8, "average": 0.2}
+    newcomer |= {"related": 0.5, "related_rare": 0.5, "friends": 1, "friends_rare": 1}
+    trained = {"history": 0.3, "social": 0.15, "average": 0.15}
+    known = np.log1p(_KNOTS).clip(max=np.log1p(24)) / np.log1p(24)
+    knots[2] = np.log([newcomer[term] for term in TERMS])
+    knots[2] += np.outer(known, np.log([trained.get(term, 0.6) for term in TERMS]))
+    knots[0, :, TERMS.index("history")] = known
+    knots[2, :, TERMS.index("history")] -= known
+    return knots
+
+
+def _table(knots: Floats) -> Floats:
+    return np.asarray(np.exp(_BETWEEN_KNOTS @ knots), np.float32)
+
+
+def prior_fusion() -> Floats:
+    return _table(_prior())
+
+
+def vector_only_fusion() -> Floats:
+    """Trained users are ranked by their own vector alone, as in the paper."""
+    table = prior_fusion()
+    table[2, 1:, 1:] = 0
+    return table
+
+
+def known_cases(split: Split, assembly: Assembly, scorer: Scorer) -> list[Case]:
+    targets = ragged(split.targets[:, assembly.order])
+    return [Case(scorer.trained_profile(user), targets[n]) for n, user in enumerate(split.users)]
+
+
+def newcomer_cases(split: Split, assembly: Assembly, seed: int) -> list[Case]:
+    """Each removed user several times over, with more or less of them revealed."""
+    random, rows = np.random.default_rng(seed), np.argsort(assembly.order).astype(np.int32)
+    cases = []
+    for newcomer in split.newcomers:
+        likes, friends = rows[newcomer.likes], newcomer.friends
+        for revealed in (count for count in _REVEALED if count < len(likes)):
+            likes = random.permutation(likes)
+            for shown in {len(friends), min(len(friends), random.choice([0, 0, 1, 2, 4]))}:
+                some = np.sort(random.permutation(friends)[:shown])
+                if revealed or shown:
+                    profile = Profile(np.sort(likes[:revealed]), some)
+                    cases.append(Case(profile, np.sort(likes[revealed:])))
+    return [cases[n] for n in random.permutation(len(cases))[:_MOST_NEWCOMER_CASES]]
+
+
+def fit_fusion(scorer: Scorer, cases: list[Case]) -> Floats:
+    """Weights that raise a smoothed NDCG of each case's candidates, starting from the prior."""
+    found = in_threads(lambda case: _example(scorer, case), cases)
+    examples = [example for example in found if example is not None]
+    if not examples:
+        return prior_fusion()
+    values, hits, counts = (
+        torch.from_numpy(np.array(part)) for part in zip(*examples, strict=True)
+    )
+    shares = torch.from_numpy(_BETWEEN_KNOTS)[counts.clamp(max=int(_KNOTS[-1]))].flatten(1)
+    cases_hit, places_hit = hits.nonzero(as_tuple=True)
+    gains = hits[cases_hit, places_hit]
+    prior = torch.from_numpy(_prior())
+    # Changes are steps from one knot to the next, so a knot with no data follows its neighbour.
+    change = torch.zeros_like(prior, requires_grad=True)
+    optimizer = torch.optim.Adam([change], lr=0.06, betas=(0.8, 0.95))
+    for step in range(_STEPS):
+        weights = (shares @ (prior + change.cumsum(1)).flatten(0, 1)).exp()
+        scores = (weights[:, :, None] * values).sum(1)
+        scores = scores / (0.25 * scores.std(1, keepdim=True) + 1e-9)
+        rivals = scores.index_select(0, cases_hit)
+        ranks = torch.sigmoid(rivals - rivals.gather(1, places_hit[:, None])).sum(1) + 0.5
+        gain = (gains * _smooth_discount(ranks)).sum()
+        optimizer.zero_grad()
+        (_CAUTION * 0.02 * change.square().sum() - gain).backward()
+        optimizer.param_groups[0]["lr"] = 0.06 * (1 - step / _STEPS)
+        optimizer.step()
+    return _table((prior + change.cumsum(1)).detach().numpy())
+
+
+def _smooth_discount(ranks: Tensor) -> Tensor:
+    return torch.sigmoid((metrics.DEPTH - ranks) / 6) / torch.log2(ranks + 1)
+
+
+def _example(scorer: Scorer, case: Case) -> _Example | None:
+    tables, terms = scorer.tables, scorer.terms(case.profile)
+    query = terms.query(term_weights(tables.fusion, *terms.counts))
+    head = np.arange(min(len(tables.item_norms), _SEARCHED_ITEMS), dtype=np.int32)
+    filters = scorer.unfiltered._replace(blocked=case.profile.likes, allowed=head)
+    rows = scorer.items.top(query, _CANDIDATES, filters).rows
+    if not len(rows):
+        return None
+    hit = np.zeros(_CANDIDATES, np.float32)
+    hit[: len(rows)] = member_mask(rows, case.targets)
+    if not hit.any():
+        return None
+    rows = np.pad(rows, (0, _CANDIDATES - len(rows)), "edge")  # in a tiny catalog
+    values = np.zeros((len(TERMS), _CANDIDATES), np.float32)
+    values[: len(VECTOR_TERMS)] = terms.vectors @ tables.item_vectors[rows].T
+    mine, theirs = np.nonzero(rows[:, None] == terms.evidence_rows)
+    values[len(VECTOR_TERMS) :, mine] = terms.evidence[:, theirs]
+    ideal = metrics.ideal_gain(np.array(len(case.targets)))
+    return _Example(values, hit / np.float32(ideal), terms.counts)

@@ -1,0 +1,63 @@
+"""The two graphs as the fit sees them."""
+
+from functools import cached_property
+
+import numpy as np
+import scipy.sparse
+import torch
+from torch import Tensor
+
+from socialjgcf.training.dataset import Matrix, column_counts, row_counts
+from socialjgcf.training.fit.shard import Shard
+from socialjgcf.training.fit.sparse import Sparse
+from socialjgcf.training.settings import Settings
+
+_FEWEST_CORE_ITEMS = 100
+
+
+class Graphs:
+    """The likes of the core items, most liked first, and the friendships.
+
+    Most items have one like or none. They teach the fit nothing, so it leaves them out.
+    """
+
+    def __init__(self, likes: Matrix, friends: Matrix, settings: Settings, shard: Shard) -> None:
+        counts = column_counts(likes)
+        wanted = max(int((counts >= settings.min_item_likes).sum()), _FEWEST_CORE_ITEMS)
+        self.core = np.argsort(-counts, kind="stable")[:wanted]
+        self.likes = likes[:, self.core]
+        self.user_likes, self.item_likes = row_counts(likes), counts[self.core]
+        self.users, self.items = self.likes.shape
+        self.friends = (
+            friends
+            if settings.uses_friends
+            else scipy.sparse.csr_array(friends.shape, dtype=np.float32)
+        )
+        self.shard = shard
+
+    def tensor(self, array: object) -> Tensor:
+        return torch.as_tensor(array, device=self.shard.device)
+
+    @cached_property
+    def interaction(self) -> Sparse:
+        """The normalized user-item graph. Its nodes are the users and then the items."""
+        blocks = [[None, self.likes], [self.likes.T, None]]
+        return Sparse.normalized(scipy.sparse.block_array(blocks, format="csr"), self.shard.device)
+
+    @cached_property
+    def social(self) -> Sparse:
+        return Sparse.normalized(self.friends, self.shard.device)
+
+    @cached_property
+    def by_user(self) -> Sparse:
+        return Sparse.of(self.likes, self.shard.device)
+
+    @cached_property
+    def by_item(self) -> Sparse:
+        return Sparse.of(self.likes.T, self.shard.device)
+
+    @cached_property
+    def pairs(self) -> tuple[Tensor, Tensor]:
+        """The user and the item of every like."""
+        pairs = self.likes.tocoo()
+        return self.tensor(pairs.row).long(), self.tensor(pairs.col).long()

@@ -1,0 +1,101 @@
+"""The whole fit: choose on a validation split, then fit on everything."""
+
+import time
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from socialjgcf.arrays import Floats
+from socialjgcf.model_store.files import Scores
+from socialjgcf.ranking.scorer import Scorer
+from socialjgcf.training import metrics
+from socialjgcf.training.dataset import Matrix
+from socialjgcf.training.fit import blending
+from socialjgcf.training.fit.graphs import Graphs
+from socialjgcf.training.fit.judge import Judge
+from socialjgcf.training.fit.shard import Shard
+from socialjgcf.training.fit.trainer import Trainer, best_steps
+from socialjgcf.training.fit.tuning import tune_start
+from socialjgcf.training.progress import Stopwatch
+from socialjgcf.training.settings import Settings
+from socialjgcf.training.splits import Split, targets_matrix, validation_split
+from socialjgcf.training.tables import Assembly, assemble
+from socialjgcf.training.threads import rank_all
+
+_FEWEST_VALIDATION_USERS = 20
+_SCORED_USERS = 4_000
+
+
+@dataclass(frozen=True)
+class Choice:
+    """What validation settled."""
+
+    settings: Settings
+    fusion: Floats
+    scores: Scores = field(default_factory=Scores)
+    curve: list[tuple[int, float]] = field(default_factory=list)
+
+
+def choose(
+    likes: Matrix, friends: Matrix, settings: Settings, seed: int, shard: Shard, watch: Stopwatch
+) -> Choice:
+    fusion = blending.prior_fusion() if settings.blend else blending.vector_only_fusion()
+    split = validation_split(likes, friends, seed)
+    if len(split.users) < _FEWEST_VALIDATION_USERS or not split.likes.nnz:
+        return Choice(settings.changed(steps=settings.steps or 0), fusion)
+    graphs = Graphs(split.likes, split.friends, settings, shard)
+    judge = Judge(graphs, split)
+    if settings.tune and settings.start == "spectral":
+        with watch.stage("tune", "Tuning on held-out likes"):
+            deadline = time.monotonic() + settings.time_budget
+            settings = tune_start(graphs, settings, judge, seed, deadline)
+    with watch.stage("validate", "Finding where to stop"):
+        trainer, curve = Trainer(graphs, settings, seed), []
+        if settings.steps is None:
+            curve = trainer.run_while_improving(judge)
+            settings = settings.changed(steps=best_steps(curve))
+        else:
+            trainer.run(settings.steps)
+        vectors = trainer.vectors()
+        del trainer
+    if shard.rank:
+        return Choice(settings, fusion)
+    with watch.stage("blend", "Weighing friends against history, on simulated newcomers"):
+        assembly = assemble(split.likes, split.friends, graphs.core, *vectors, fusion)
+        scorer = Scorer(assembly.tables)
+        known = blending.known_cases(split, assembly, scorer)
+        if settings.blend:
+            cases = known + blending.newcomer_cases(split, assembly, seed)
+            fusion = blending.fit_fusion(scorer, cases)
+        scorer = Scorer(assembly.tables._replace(fusion=fusion))
+        return Choice(settings, fusion, _scores(scorer, known, split), curve)
+
+
+def _scores(scorer: Scorer, cases: list[blending.Case], split: Split) -> Scores:
+    cases = cases[:: -(-len(cases) // _SCORED_USERS)]
+    targets = targets_matrix([case.targets for case in cases], split.likes.shape[1])
+    everything, k = scorer.unfiltered, metrics.DEPTH
+    ours, _ = rank_all(lambda case: scorer.rank(case.profile, k, everything), cases, k)
+    popular, _ = rank_all(
+        lambda case: scorer.popular(k, everything._replace(blocked=case.profile.likes)), cases, k
+    )
+    return Scores(
+        users=len(cases),
+        ndcg=float(np.mean(metrics.list_ndcg(ours, targets))),
+        popularity_ndcg=float(np.mean(metrics.list_ndcg(popular, targets))),
+    )
+
+
+def fit_all(
+    likes: Matrix, friends: Matrix, choice: Choice, seed: int, shard: Shard, watch: Stopwatch
+) -> Assembly | None:
+    """The model of all the data. Under torchrun, only the first process gets it."""
+    with watch.stage("fit", "Fitting on everything"):
+        graphs = Graphs(likes, friends, choice.settings, shard)
+        trainer = Trainer(graphs, choice.settings, seed)
+        trainer.run(choice.settings.steps or 0)
+        vectors = trainer.vectors()
+        del trainer
+        return (
+            None if shard.rank else assemble(likes, friends, graphs.core, *vectors, choice.fusion)
+        )

@@ -1,0 +1,139 @@
+"""`socialjgcf train`: from files to a published model version."""
+
+import shlex
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+import numpy as np
+
+from socialjgcf.errors import InputError, SocialJGCFError
+from socialjgcf.live_state.location import existing_store
+from socialjgcf.model_store.files import Manifest, Search, write_arrays
+from socialjgcf.model_store.model import Model
+from socialjgcf.model_store.versions import ModelFolder, new_version_name
+from socialjgcf.model_store.vocabulary import Strings, Vocabulary
+from socialjgcf.training.check import describe_files
+from socialjgcf.training.dataset import Dataset, build_dataset, ragged
+from socialjgcf.training.files.inputs import Inputs, Sources, read_inputs
+from socialjgcf.training.files.live import with_live_state
+from socialjgcf.training.fit.memory import check_memory
+from socialjgcf.training.fit.pipeline import choose, fit_all
+from socialjgcf.training.fit.shard import join
+from socialjgcf.training.progress import Stopwatch
+from socialjgcf.training.settings import Settings
+from socialjgcf.training.signal import friend_signal, verdict
+from socialjgcf.training.tables import Assembly
+
+
+@dataclass(frozen=True)
+class Job:
+    sources: Sources
+    models: Path
+    state: str | None
+    settings: Settings
+    seed: int
+    device: str
+
+
+def train(job: Job) -> str | None:
+    """Returns the summary to print. Under torchrun, only the first process has one."""
+    folder, watch = ModelFolder(job.models), Stopwatch()
+    with join(job.device) as shard, ExitStack() as stack:
+        with watch.stage("read", "Reading the files"):
+            inputs = None if shard.rank else _read(job)
+            # One process reads, so that all of them see the live state at the same instant.
+            dataset = shard.from_first(build_dataset(inputs) if inputs else None)
+            files = inputs.files if inputs else {}
+            del inputs
+        check_memory(dataset, job.settings, shard)
+        if not shard.rank:
+            staging = stack.enter_context(folder.staging())
+            build_index = stack.enter_context(_indexer())
+        graphs = dataset.likes, dataset.friends
+        choice = choose(*graphs, job.settings, job.seed, shard, watch)
+        assembly = fit_all(*graphs, choice, job.seed, shard, watch)
+        if assembly is None:
+            return None
+        with watch.stage("index", "Indexing"):
+            write_arrays(_model(dataset, assembly), staging, "model")
+            del assembly
+            search = build_index(staging)
+        manifest = Manifest(
+            version=new_version_name(),
+            created=datetime.now(UTC),
+            counts=dataset.counts,
+            settings=choice.settings.model_dump() | {"seed": job.seed},
+            validation=choice.scores,
+            friend_signal=friend_signal(dataset),
+            seconds=watch.seconds,
+            search=search,
+        )
+        objection = folder.publish(staging, manifest)
+    return "\n".join([describe_files(files), *_outcome(manifest, objection, job.models)])
+
+
+def _read(job: Job) -> Inputs:
+    inputs = read_inputs(job.sources)
+    if inputs.mismatch:
+        raise InputError(inputs.mismatch)
+    store = existing_store(job.state, job.models)
+    return with_live_state(inputs, store) if store else inputs
+
+
+@contextmanager
+def _indexer() -> Iterator[Callable[[Path], Search]]:
+    command = [sys.executable, "-P", "-m", "socialjgcf.training.indexer"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+
+        def build(staging: Path) -> Search:
+            output, _ = process.communicate(bytes(staging))
+            if process.returncode:
+                cause = output.decode().strip() or f"exit status {process.returncode}"
+                raise SocialJGCFError(f"indexing failed: {cause}")
+            return Search.model_validate_json(output)
+
+        try:
+            yield build
+        finally:
+            process.kill()
+
+
+def _model(dataset: Dataset, assembly: Assembly) -> Model:
+    order = np.asarray(assembly.order).tolist()
+    categories = dataset.item_categories[assembly.order]
+    return Model(
+        assembly.tables,
+        Vocabulary.of(dataset.users),
+        Vocabulary.of([dataset.items[n] for n in order]),
+        ragged(dataset.seen[:, assembly.order]),
+        Strings.of(dataset.titles[n] for n in order),
+        Vocabulary.of(dataset.categories),
+        ragged(categories),
+        ragged(categories.T),
+    )
+
+
+def _outcome(manifest: Manifest, objection: str | None, models: Path) -> Iterator[str]:
+    scores = manifest.validation
+    yield "Trained on " + ", ".join(f"{n:,} {what}" for what, n in manifest.counts.items()) + "."
+    if manifest.counts["friendships"]:
+        yield verdict(manifest.friend_signal)
+    if scores.ndcg is None:
+        yield "There are too few likes for a validation score, so the default settings were used."
+    else:
+        yield (
+            f"Validation NDCG@20: {scores.ndcg:.4f}, against {scores.popularity_ndcg:.4f} "
+            f"for popularity ({scores.users:,} users)."
+        )
+    where = f"--models {shlex.quote(str(models))}"
+    if objection:
+        yield f"Version {manifest.version} was kept but not activated: {objection}."
+        yield f"To use it anyway: socialjgcf models activate {manifest.version} {where}"
+    else:
+        yield f"Version {manifest.version} is active."
+        yield f"Next: socialjgcf serve {where}"

@@ -1,0 +1,63 @@
+"""Chooses the spectral start's settings on validation data, one setting at a time."""
+
+import time
+
+from torch import Tensor
+
+from socialjgcf.training.fit import spectral
+from socialjgcf.training.fit.graphs import Graphs
+from socialjgcf.training.fit.judge import Judge
+from socialjgcf.training.progress import say
+from socialjgcf.training.settings import Settings
+
+_CHOICES: dict[str, tuple[float, ...]] = {
+    "knee": (4, 8, 16, 32, 48, 64, 96, 128),
+    "popularity_damping": (-0.1, 0, 0.1, 0.2, 0.3, 0.4),
+    "item_damping": (0.1, 0.2, 0.275, 0.35, 0.425, 0.5),
+    "user_damping": (0.15, 0.25, 0.35, 0.425, 0.5),
+    "friend_weight": (0, 0.02, 0.05, 0.1, 0.2, 0.4),
+    "mutual_friend_weight": (0, 0.05, 0.15, 0.3),
+    "sharpness": (1, 2, 4, 8),
+}
+_PASSES = 2
+_STANDARD_ERRORS = 0.5  # a smaller gain is as likely to be noise
+
+
+def tune_start(
+    graphs: Graphs, settings: Settings, judge: Judge, seed: int, deadline: float
+) -> Settings:
+    """Walk each free setting along its choices for as long as the score rises."""
+    free = [name for name in _CHOICES if name not in settings.model_fields_set]
+    free = [name for name in free if graphs.friends.nnz or "friend" not in name]
+
+    def score(candidate: Settings, found: spectral.Spectrum) -> Tensor:
+        users, items = spectral.factors(graphs, candidate, found)
+        return judge(users[judge.users], items[judge.items])
+
+    found = spectral.spectrum(graphs, settings, seed)
+    best, tried = score(settings, found), [settings.model_dump()]
+    for name in free * _PASSES:
+        choices, began = _CHOICES[name], getattr(settings, name)
+        place = choices.index(began)
+        for direction in (choices[place + 1 :], choices[:place][::-1]):
+            for value in direction:
+                candidate = settings.changed(**{name: value})
+                if candidate.model_dump() in tried:
+                    break
+                if graphs.shard.agree(time.monotonic() > deadline):
+                    say("Tuning stopped at its time budget.")
+                    return settings
+                tried.append(candidate.model_dump())
+                near = found
+                if name in spectral.SIMILARITY_SETTINGS:
+                    near = spectral.spectrum(graphs, candidate, seed, found)
+                scores = score(candidate, near)
+                gains = scores - best
+                noise = _STANDARD_ERRORS * gains.std() / len(gains) ** 0.5
+                if not graphs.shard.agree(bool(gains.mean() > noise)):
+                    break
+                settings, found, best = candidate, near, scores
+                say(f"  {name} = {value:g}: NDCG@20 {best.mean():.4f}")
+            if getattr(settings, name) != began:
+                break
+    return settings

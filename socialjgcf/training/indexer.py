@@ -1,0 +1,71 @@
+"""Builds a staged model's index. It has its own process, as FAISS and torch cannot share one."""
+
+import os
+import signal
+import sys
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from socialjgcf.model_store.files import Search, map_arrays, write_arrays
+from socialjgcf.model_store.model import Index, Model, Tables
+from socialjgcf.ranking.index import NOT_QUANTIZED, ExactRetriever, QuantizedRetriever, quantize
+from socialjgcf.ranking.scorer import Profile, Scorer
+from socialjgcf.training.metrics import DEPTH
+from socialjgcf.training.threads import rank_all
+
+_STORED_DEPTH = 50
+_SAMPLED_USERS = 250
+_MOST_ROWS_FOR_EXACT = 20_000  # searched for the average user
+_LOWEST_RECALL = 0.995
+
+
+def build_index(staging: Path) -> Search:
+    tables = map_arrays(Model, staging, "model").tables
+    quantized, search = _choose_search(tables)
+    retriever = QuantizedRetriever(tables, quantized) if len(quantized) else ExactRetriever(tables)
+    scorer = Scorer(tables, retriever)
+    rows, scores = rank_all(
+        lambda user: scorer.rank(scorer.trained_profile(user), _STORED_DEPTH, scorer.unfiltered),
+        range(len(tables.user_vectors)),
+        _STORED_DEPTH,
+    )
+    write_arrays(Index(rows, scores, quantized), staging, "index")
+    return search
+
+
+def _choose_search(tables: Tables) -> tuple[NDArray[np.uint8], Search]:
+    """Exact search, unless that reads much of a large catalog and codes find the same lists."""
+    retriever = ExactRetriever(tables)
+    exact, users = Scorer(tables, retriever), len(tables.user_vectors)
+    trained = [exact.trained_profile(n) for n in range(0, users, max(users // _SAMPLED_USERS, 1))]
+    profiles = trained + [Profile(p.likes[:1], p.friends) for p in trained]
+
+    def lists(scorer: Scorer) -> list[set[int]]:
+        return [set(scorer.rank(p, DEPTH, scorer.unfiltered).rows.tolist()) for p in profiles]
+
+    truth = lists(exact)
+    if retriever.rows_searched / len(profiles) > _MOST_ROWS_FOR_EXACT:
+        for columns_per_code in (4, 2, 1):
+            quantized = quantize(tables.item_vectors, columns_per_code)
+            found = lists(Scorer(tables, QuantizedRetriever(tables, quantized)))
+            recall = sum(map(len, map(set.intersection, truth, found))) / sum(map(len, truth))
+            if recall >= _LOWEST_RECALL:
+                return quantized, Search(kind="quantized", recall=recall)
+    return NOT_QUANTIZED, Search()
+
+
+def main() -> None:
+    """Started early, so that its imports overlap the fit. The folder's path comes on stdin."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the trainer stops this process itself
+    if staging := sys.stdin.buffer.read():
+        try:
+            print(build_index(Path(os.fsdecode(staging))).model_dump_json())
+        except OSError as error:
+            print(error)
+            sys.exit(1)
+
+
+if __name__ == "__main__":
+    main()

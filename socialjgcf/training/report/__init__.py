@@ -1,0 +1,1 @@
+"""The comparison with baselines, and its report."""

@@ -1,0 +1,132 @@
+"""From fitted vectors to the tables that ranking reads."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from socialjgcf.arrays import Floats, Offsets, Rows, unit_rows
+from socialjgcf.model_store.model import Tables
+from socialjgcf.ranking.compiled import kernel
+from socialjgcf.training.dataset import (
+    Indices,
+    Matrix,
+    column_counts,
+    ragged,
+    row_counts,
+    scaled,
+)
+
+_RELATED_ITEMS = 64
+_ITEMS_PER_USER = 300  # keeps co-occurrence linear in the number of likes
+_CHUNK_ROWS = 50_000
+
+
+class Assembly(NamedTuple):
+    tables: Tables
+    order: Indices  # the dataset's item for each of the tables' rows
+
+
+def assemble(
+    likes: Matrix, friends: Matrix, core: Indices, users: Floats, items: Floats, fusion: Floats
+) -> Assembly:
+    """`items` are the vectors of the `core` items. The other items get theirs from their users."""
+    item_likes, user_likes = column_counts(likes), row_counts(likes)
+    users = unit_rows(users) * (user_likes > 0)[:, None]
+    # The fit has no loss for someone without likes, so they take after their friends.
+    users[user_likes == 0] = unit_rows(friends[user_likes == 0] @ users)
+    steps = scaled(likes, user_likes.clip(1) ** -0.5, item_likes.clip(1) ** -0.5).T.tocsr()
+    rarest = slice(len(core) // 2, None)
+    item_gain = _column_gain(steps[core[rarest]] @ users, items[rarest])
+    core_place = np.full(likes.shape[1], -1)
+    core_place[core] = np.arange(len(core))
+    # Scores of about 1 for a like, whatever the data, so that fusion weights carry over.
+    sample = likes[:, core].tocoo()
+    stride = slice(None, None, max(sample.nnz // 20_000, 1))
+    typical = np.abs((users[sample.row[stride]] * items[sample.col[stride]]).sum(1)).sum()
+    scale = np.float32(len(sample.row[stride]) / typical if typical else 1)
+
+    def vectors(wanted: Indices) -> Floats:
+        place = core_place[wanted]
+        found = items[place]
+        found[place < 0] = steps[wanted[place < 0]] @ users * item_gain
+        return found * scale
+
+    # In chunks and twice over, so that the largest array exists only once.
+    chunks = [slice(start, start + _CHUNK_ROWS) for start in range(0, len(core_place), _CHUNK_ROWS)]
+    every = np.arange(len(core_place))
+    norms = np.concatenate([np.linalg.norm(vectors(every[chunk]), axis=1) for chunk in chunks])
+    order = np.argsort(-norms, kind="stable")
+    item_vectors = np.empty((len(order), users.shape[1]), np.float32)
+    for chunk in chunks:
+        item_vectors[chunk] = vectors(order[chunk])
+
+    likes, item_likes = likes[:, order], item_likes[order]
+    histories = scaled(likes, np.ones_like(user_likes), (item_likes + 1) ** -0.5) @ item_vectors
+    by_user, by_item, linked = ragged(likes), ragged(likes.T), ragged(friends)
+    tables = Tables(
+        users,
+        item_vectors,
+        norms[order],
+        item_likes,
+        by_user.offsets,
+        by_user.rows,
+        linked.offsets,
+        linked.rows,
+        *_related(
+            by_user.offsets,
+            by_user.rows,
+            by_item.offsets,
+            by_item.rows,
+            item_likes.clip(1) ** -0.25,
+        ),
+        _column_gain(unit_rows(histories), users),
+        unit_rows(users[user_likes > 0].sum(0)),
+        fusion,
+    )
+    return Assembly(tables, order)
+
+
+def _column_gain(inputs: Floats, outputs: Floats) -> Floats:
+    """The factor for each column that takes `inputs` closest to `outputs`."""
+    return np.asarray((inputs * outputs).sum(0) / ((inputs * inputs).sum(0) + 1e-12), np.float32)
+
+
+@kernel
+def _related(
+    user_offsets: Offsets, user_items: Rows, item_offsets: Offsets, item_users: Rows, rarity: Floats
+) -> tuple[Offsets, Rows, Floats]:
+    """For each item, the items most often liked with it, damped by how common all three are."""
+    items = len(rarity)
+    offsets = np.zeros(items + 1, np.int64)
+    rows = np.empty(items * _RELATED_ITEMS, np.int32)
+    weights = np.empty(items * _RELATED_ITEMS, np.float32)
+    sums, touched = np.zeros(items, np.float32), np.empty(items, np.int32)
+    for item in range(items):
+        count = 0
+        for user in item_users[item_offsets[item] : item_offsets[item + 1]]:
+            others = user_items[user_offsets[user] : user_offsets[user + 1]]
+            vote = np.float32(1 / np.sqrt(len(others)))
+            for other in others[:_ITEMS_PER_USER]:
+                if other != item:
+                    if sums[other] == 0:
+                        touched[count] = other
+                        count += 1
+                    sums[other] += vote
+        # Insertion into a short sorted list. An item with one like keeps only a few.
+        start = offsets[item]
+        room = min(_RELATED_ITEMS, 16 * (item_offsets[item + 1] - item_offsets[item]))
+        stop = start
+        for other in touched[:count]:
+            weight = sums[other] * rarity[item] ** 2
+            sums[other] = 0
+            weight *= rarity[other]
+            if stop - start == room and weight <= weights[stop - 1]:
+                continue
+            stop = min(stop + 1, start + room)
+            place = stop - 1
+            while place > start and weight > weights[place - 1]:
+                weights[place], rows[place] = weights[place - 1], rows[place - 1]
+                place -= 1
+            weights[place], rows[place] = weight, other
+        offsets[item + 1] = stop
+    return offsets, rows[: offsets[-1]], weights[: offsets[-1]]
