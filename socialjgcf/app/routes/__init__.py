@@ -1,0 +1,1 @@
+"""The endpoints, one module for each noun. See `app.dispatch` for their parameters."""

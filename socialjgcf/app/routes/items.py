@@ -1,0 +1,86 @@
+"""The catalog."""
+
+from itertools import chain, islice
+from typing import Annotated
+
+import numpy as np
+import orjson
+from fastapi import Query
+
+from socialjgcf.app import schemas
+from socialjgcf.app.dispatch import Running, api_router
+from socialjgcf.app.problems import ProblemError, Reply, json_reply
+from socialjgcf.app.schemas import Id
+from socialjgcf.arrays import NO_ROWS
+from socialjgcf.live_state.changes import CATEGORIES, HIDDEN, OFF, ON, TITLE, Change
+from socialjgcf.ranking.recommender import Recommender
+from socialjgcf.ranking.scorer import Profile
+
+router = api_router("Items")
+
+
+def _entry(recommender: Recommender, item: str) -> dict[str, object]:
+    entry = recommender.people.overlay.item(item)
+    if entry is None:
+        raise ProblemError(404, f"There is no item {item!r}. Create one with PUT /items/{{id}}.")
+    return entry
+
+
+@router.get("/items", response_model=schemas.Items)
+async def find_items(service: Running, query: Annotated[schemas.FindQuery, Query()]) -> Reply:
+    """Trained items whose title or id holds the text `q`, the best known first."""
+    recommender = service.recommender
+    await recommender.people.records([])
+    model = recommender.model
+    found = (
+        islice(texts.containing(query.q), query.k) for texts in (model.titles, model.items.ids)
+    )
+    rows = await service.aside(lambda: sorted(set(chain(*found)))[: query.k])
+    return json_reply({"items": [_entry(recommender, item) for item in model.items.ids.take(rows)]})
+
+
+@router.get("/items/{id}", response_model=schemas.Item)
+async def get_item(service: Running, id: Id) -> Reply:
+    """The item's title, categories and whether it is hidden."""
+    recommender = service.recommender
+    await recommender.people.records([])
+    return json_reply(_entry(recommender, id))
+
+
+@router.put("/items/{id}", response_model=schemas.Item)
+async def put_item(service: Running, id: Id, body: schemas.ItemEdit) -> Reply:
+    """Create or edit an item. A new one can be recommended from the next model on."""
+    recommender, fields = service.recommender, {}
+    if body.title is not None:
+        fields[TITLE + id] = body.title
+    if body.categories is not None:
+        fields[CATEGORIES + id] = orjson.dumps(list(dict.fromkeys(body.categories))).decode()
+    if body.hidden is not None:
+        fields[HIDDEN + id] = ON if body.hidden else OFF
+    if not fields:
+        await recommender.people.records([])
+        fields = {} if recommender.people.overlay.item(id) else {CATEGORIES + id: "[]"}
+    await service.store.write(Change(shared=fields))
+    return await get_item(service, id)
+
+
+@router.get("/items/{id}/similar", response_model=schemas.SimilarItems)
+async def similar_items(
+    service: Running, id: Id, query: Annotated[schemas.FilterQuery, Query()]
+) -> Reply:
+    """What liking this item points to. For an item with no trained likes, the popular ones."""
+    recommender = service.recommender
+    await recommender.people.records([])
+    if (row := recommender.model.items.row(id)) is None:
+        _entry(recommender, id)
+    profile = Profile(NO_ROWS if row is None else np.array([row], np.int32), NO_ROWS)
+    filters = recommender.filters(query.exclude, None, query.category)
+    ranked = recommender.scorer.rank(profile, query.k, filters, personal=True)
+    return json_reply(
+        {
+            "item_id": id,
+            "model_version": recommender.manifest.version,
+            "source": "popular" if recommender.scorer.source(profile) == "popular" else "model",
+            "items": recommender.described(ranked),
+        }
+    )

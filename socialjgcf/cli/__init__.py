@@ -1,0 +1,1 @@
+"""The `socialjgcf` command: parses options and calls one function."""
