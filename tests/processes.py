@@ -1,0 +1,138 @@
+"""Real commands, servers and Redis on loopback, for tests and benchmarks."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import httpx
+import redis
+
+COMMAND = [sys.executable, "-m", "socialjgcf"]
+
+
+def environment(**extra):
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith("SOCIALJGCF_")}
+    return inherited | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"} | extra
+
+
+def run(*arguments, status=0, env=None, **options):
+    """Run `socialjgcf`, and check its exit status."""
+    done = subprocess.run(
+        [*COMMAND, *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        env=environment(**(env or {})),
+        **options,
+    )
+    assert done.returncode == status, done.stderr
+    assert "Traceback" not in done.stderr, done.stderr
+    return done
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def wait_until(condition, seconds=60, pause=0.02):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(pause)
+    return result
+
+
+class Process:
+    """A process group with its output in a file. Leaving a `with` block kills it."""
+
+    def __init__(self, command, env=None, **options):
+        self._launch = [*map(str, command)], options | {"env": environment(**(env or {}))}
+        self._scratch = tempfile.TemporaryDirectory()
+        self._log = Path(self._scratch.name, "log")
+        self._launch[1]["env"].setdefault("TMPDIR", self._scratch.name)
+        self.start()
+
+    def start(self):
+        command, options = self._launch
+        with self._log.open("a") as log:
+            self.process = subprocess.Popen(
+                command, stdout=log, stderr=log, start_new_session=True, **options
+            )
+        try:
+            wait_until(self._is_up, 120)
+        except BaseException:
+            self.kill()
+            raise
+
+    def _is_up(self):
+        if self.is_ready():
+            return True
+        assert self.process.poll() is None, self.log
+        return False
+
+    def is_ready(self):
+        return True
+
+    @property
+    def log(self):
+        return self._log.read_text()
+
+    def signal(self, number):
+        with suppress(ProcessLookupError):
+            os.killpg(self.process.pid, number)
+
+    def kill(self):
+        self.signal(signal.SIGKILL)
+        self.process.wait()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.kill()
+        self._scratch.cleanup()
+
+
+class HttpProcess(Process):
+    def __init__(self, command, port, ready="/readyz", **options):
+        self.url, self._ready = f"http://127.0.0.1:{port}", ready
+        self.http = httpx.Client(base_url=self.url, trust_env=False, timeout=30)
+        super().__init__(command, **options)
+
+    def is_ready(self):
+        with suppress(httpx.TransportError):
+            return self.http.get(self._ready).status_code == 200
+
+    def __exit__(self, *_):
+        self.http.close()
+        super().__exit__()
+
+
+class Server(HttpProcess):
+    def __init__(self, models, *arguments, **options):
+        port = free_port()
+        command = [*COMMAND, "serve", "--models", models, "--port", port, *arguments]
+        super().__init__(command, port, **options)
+
+
+class RedisServer(Process):
+    def __init__(self, folder, *settings, password=None):
+        self.port = free_port()
+        self.url = f"redis://{f':{password}@' if password else ''}127.0.0.1:{self.port}"
+        command = ["redis-server", "--bind", "127.0.0.1", "--port", self.port, "--dir", folder]
+        command += ["--appendonly", "yes", "--appendfsync", "always", "--save", "", *settings]
+        super().__init__(command + (["--requirepass", password] if password else []))
+
+    def call(self, *command):
+        with redis.Redis.from_url(self.url) as client:
+            return client.execute_command(*command)
+
+    def is_ready(self):
+        with suppress(redis.RedisError):
+            return self.call("PING")

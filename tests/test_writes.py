@@ -1,0 +1,132 @@
+"""Writes show in the very next reply, on both stores."""
+
+import polars as pl
+
+from tests.helpers import ODD_IDS, ids, like, listed, ok, path_of, problem, recommendations
+from tests.processes import Server, run
+
+
+def test_signing_up(http):
+    body = {"id": "new", "friends": ["jazz-1", "later", 5], "items": ["jazz-kit", "unreleased"]}
+    unknown = {"id": "new", "unknown_friends": ["later", "5"], "unknown_items": ["unreleased"]}
+    assert ok(http.post("/users", json=body), 201) == unknown
+    assert ok(http.post("/users", json=body | {"friends": ["later", "5", "jazz-1"]}))["id"] == "new"
+    problem(http.post("/users", json={"id": "new"}), 409)
+    problem(http.post("/users", json={"id": "jazz-1"}), 409)
+    assert ok(http.get("/users/new")) == body | {"friends": ["5", "jazz-1", "later"]}
+    assert "new" in ok(http.get("/users/jazz-1"))["friends"]
+    assert recommendations(http, "new")["source"] == "social"
+    assert "jazz-kit" not in listed(http, "new", k=1000)
+    problem(http.get("/users/later"), 404)
+    ok(http.post("/users", json={"id": "later"}), 201)
+    assert ok(http.get("/users/later"))["friends"] == ["new"]
+
+
+def test_friends_who_are_all_newcomers_count_once_they_have_tastes(http):
+    ok(http.post("/users", json={"id": "a", "friends": ["b"]}), 201)
+    assert recommendations(http, "a")["source"] == "popular"
+    like(http, "b", "sailing-guide", "sailing-kit", "sailing-club")
+    reply = recommendations(http, "a", k=5, explain=True)
+    assert reply["source"] == "social" and all("sailing" in item for item in ids(reply))
+    assert ["b"] in [item["because"]["friends"] for item in reply["items"]]
+
+
+def test_likes_move_a_trained_user_and_sightings_only_exclude(http):
+    before = listed(http, "jazz-1", k=100)
+    like(http, "jazz-1", before[0], kind="seen")
+    assert listed(http, "jazz-1", k=99) == before[1:]
+    assert listed(http, "jazz-1") == before[1:21]
+    films = listed(http, "jazz-1", category="film", k=15)
+    like(http, "jazz-1", films[0])
+    assert len(set(listed(http, "jazz-1")) & set(before[:21])) >= 15
+    like(http, "jazz-1", *films)
+    like(http, "jazz-1", *films, kind="seen")
+    after = listed(http, "jazz-1", k=100)
+    assert not set(films) & set(after)
+    assert sum("film" in item for item in after) > sum("film" in item for item in before)
+    for item in [before[0], *films]:
+        ok(http.delete(f"/users/jazz-1/interactions/{item}"), 204)
+    assert listed(http, "jazz-1", k=100) == before
+    assert recommendations(http, "jazz-1")["source"] == "model"
+
+
+def test_a_bad_row_stops_the_whole_batch(http):
+    rows = [{"user": "x", "item": "jazz-kit"}, {"user": "x", "item": "y", "kind": "love"}]
+    assert "body.1.kind" in problem(http.post("/interactions", json=rows), 422)
+    problem(http.get("/users/x"), 404)
+
+
+def test_the_catalog_applies_on_every_path(http, models, state, tmp_path):
+    top = listed(http, "jazz-1")[0]
+    title = ok(http.get(f"/items/{top}"))["title"]
+    assert ok(http.put(f"/items/{top}", json={"hidden": True}))["title"] == title
+    batch = {"users": ["jazz-1"], "k": 20}
+    lists = [
+        listed(http, "jazz-1"),
+        ids(ok(http.post("/recommendations", json={"k": 1000}))),
+        ids(ok(http.post("/recommendations", json={"friends": ["jazz-1"], "k": 1000}))),
+        ids(ok(http.post("/recommendations", json={"allow": [top, "film-kit"]}))),
+        ids(ok(http.post("/recommendations/batch", json=batch))["results"][0]),
+        ids(ok(http.get("/items/film-kit/similar?k=1000"))),
+    ]
+    assert [len(found) for found in lists] == [20, 599, 599, 1, 20, 598]
+    run("export", "--out", tmp_path / "all.parquet", "--models", models, "--state", state)
+    assert not any(
+        top in found for found in [*lists, pl.read_parquet(tmp_path / "all.parquet")["item"]]
+    )
+
+    old = ok(http.get(f"/items/{top}"))["categories"]
+    ok(http.put(f"/items/{top}", json={"hidden": False, "title": "New", "categories": ["sale"]}))
+    assert [i["title"] for i in recommendations(http, "jazz-1", category="sale")["items"]] == [
+        "New"
+    ]
+    assert top not in listed(http, "jazz-1", category=old, k=1000)
+    assert ok(http.put("/items/fresh", json={}))["id"] == "fresh"
+
+
+def test_erasure(http, models, state, tmp_path):
+    friend = ok(http.get("/users/jazz-1"))["friends"][0]
+    ok(http.post("/users", json={"id": "new", "friends": ["jazz-1"]}), 201)
+    ok(http.delete("/users/jazz-1"), 204)
+    problem(http.get("/users/jazz-1/recommendations"), 404)
+    assert recommendations(http, "new")["source"] == "popular"
+    paths = [
+        f"/users/{friend}",
+        f"/users/{friend}/recommendations?explain=true&k=500",
+        "/users/new",
+    ]
+    for path in [*paths, "/users/jazz-2/similar?k=1000", "/users?k=1000"]:
+        assert '"jazz-1"' not in str(ok(http.get(path))).replace("'", '"')
+    for extra, column in (([], "user"), (["--vectors"], "id")):
+        run(
+            "export",
+            "--out",
+            tmp_path / "out.parquet",
+            "--models",
+            models,
+            "--state",
+            state,
+            *extra,
+        )
+        assert {"jazz-1", "new"} & set(pl.read_parquet(tmp_path / "out.parquet")[column]) == {"new"}
+    ok(http.post("/users", json={"id": "jazz-1"}), 201)
+    assert ok(http.get("/users/jazz-1")) == {"id": "jazz-1", "friends": [], "items": []}
+
+
+def test_odd_ids_stay_exact(http):
+    for name in ODD_IDS:
+        ok(http.post("/users", json={"id": name, "items": [name]}), 201)
+        ok(http.put(path_of("users", "jazz-1", "friends", name)), 204)
+    for name in ODD_IDS:
+        expected = {"id": name, "friends": ["jazz-1"], "items": [name]}
+        assert ok(http.get(path_of("users", name))) == expected
+    problem(http.post("/users", json={"id": 2**63 + 1}), 409)
+
+
+def test_two_servers_read_each_others_writes_at_once(http, models, state):
+    with Server(models, "--state", state, "--workers", 2) as other:
+        for writer, reader in [(http, other.http), (other.http, http)] * 10:
+            liked, hidden = listed(reader, "jazz-1", k=2)
+            like(writer, "jazz-1", liked)
+            ok(writer.put(f"/items/{hidden}", json={"hidden": True}))
+            assert not {liked, hidden} & set(listed(reader, "jazz-1"))
