@@ -37,7 +37,9 @@ def problems(*statuses: int) -> dict[int | str, dict[str, Any]]:
 
 
 def api_router(tag: str) -> APIRouter:
-    return APIRouter(tags=[tag], responses=problems(401, 403, 404, 413, 422, 503))
+    from_uvicorn = {"description": "Not HTTP, or a URL over 64 KB", "content": {"text/plain": {}}}
+    responses = {400: from_uvicorn, **problems(401, 403, 404, 413, 422, 503)}
+    return APIRouter(tags=[tag], responses=responses)
 
 
 class Endpoint:

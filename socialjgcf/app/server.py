@@ -2,7 +2,9 @@
 
 import asyncio
 import os
+import signal
 import socket
+import sys
 from tempfile import TemporaryDirectory
 
 import uvicorn
@@ -36,6 +38,9 @@ def serve(config: Config) -> None:
                 "OPENBLAS_NUM_THREADS": "1",
             }
         )
+        # uvicorn raises the signal again once it has stopped gracefully, which is no failure.
+        for stop in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(stop, lambda *_: sys.exit(0))
         uvicorn.run(
             "socialjgcf.app.application:create_app",
             factory=True,

@@ -28,11 +28,12 @@ class Change:
 
     unless_exists: str | None = None  # do nothing if this user exists
     erase: str | None = None  # drop this user's record, and their place in their friends'
-    fields: list[tuple[str, str, str]] = field(default_factory=list)  # user, field, value
+    records: dict[str, Record] = field(default_factory=dict)  # fields to set, by user
     shared: Record = field(default_factory=dict)
 
     def set_friendship(self, user: str, friend: str, value: str) -> None:
-        self.fields += [(user, FRIEND + friend, value), (friend, FRIEND + user, value)]
+        self.records.setdefault(user, {})[FRIEND + friend] = value
+        self.records.setdefault(friend, {})[FRIEND + user] = value
 
 
 class Reading(NamedTuple):

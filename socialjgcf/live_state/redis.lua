@@ -26,6 +26,17 @@ function calls.shared_since(after)
   return { revision(), fields }
 end
 
+local function set_fields(key, record)
+  local flat = {}
+  for field, value in pairs(record) do
+    flat[#flat + 1] = field
+    flat[#flat + 1] = value
+  end
+  for first = 1, #flat, 2000 do -- unpack has a limit
+    redis.call('HSET', key, unpack(flat, first, math.min(first + 1999, #flat)))
+  end
+end
+
 local function apply(change)
   local guard, erased = change.unless_exists, change.erase
   if guard ~= cjson.null and redis.call('HEXISTS', USER .. guard, EXISTS) == 1 then return false end
@@ -35,7 +46,7 @@ local function apply(change)
     end
     redis.call('DEL', USER .. erased)
   end
-  for _, row in ipairs(change.fields) do redis.call('HSET', USER .. row[1], row[2], row[3]) end
+  for user, record in pairs(change.records) do set_fields(USER .. user, record) end
   for field, value in pairs(change.shared) do
     redis.call('HSET', SHARED, field, value)
     redis.call('ZADD', REVISIONS, revision() + 1, field)

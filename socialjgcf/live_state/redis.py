@@ -40,16 +40,18 @@ class RedisStore(Store):
         self._script = self._redis.register_script(source)
         self._reads = Batcher(self._read_together)
 
-    async def _ask(self, request: Awaitable[Result]) -> Result:
+    async def _ask(self, request: Awaitable[Result], seconds: float = _TIMEOUT) -> Result:
         try:
-            async with asyncio.timeout(_TIMEOUT):
+            async with asyncio.timeout(seconds):
                 return await request
         except (RedisError, OSError) as error:
-            cause = str(error) or f"no reply within {_TIMEOUT} s"
+            cause = str(error) or f"no reply within {seconds:.1f} s"
             raise StateUnavailableError(f"Redis at {self.location} failed: {cause}") from None
 
     async def _call(self, function: str, argument: object) -> Any:
-        return orjson.loads(await self._ask(self._script(args=[function, orjson.dumps(argument)])))
+        text = orjson.dumps(argument)
+        seconds = _TIMEOUT + len(text) // 2**20  # more for each whole megabyte
+        return orjson.loads(await self._ask(self._script(args=[function, text]), seconds))
 
     async def _open(self) -> int:
         # INFO, because hosted Redis often turns CONFIG off.

@@ -35,8 +35,8 @@ _READ_MANY = f"""SELECT {_REVISION}, json_group_array(json(record)) FROM (
 _READ_SHARED = f"""SELECT {_REVISION}, json_group_object(field, value)
     FROM shared_fields WHERE revision > ?"""
 # Rows go in as one JSON value. With executemany, every row would wait its turn for the GIL.
-_SET_FIELDS = """INSERT OR REPLACE INTO user_fields SELECT json_extract(value, '$[0]'),
-    json_extract(value, '$[1]'), json_extract(value, '$[2]') FROM json_each(?)"""
+_SET_FIELDS = """INSERT OR REPLACE INTO user_fields SELECT user.key, field.key, field.value
+    FROM json_each(?) AS change, json_each(change.value) AS user, json_each(user.value) AS field"""
 _SET_SHARED = f"""INSERT OR REPLACE INTO shared_fields
     SELECT key, value, {_REVISION} + 1 FROM json_each(?)"""
 _UNLINK = f"""DELETE FROM user_fields WHERE field = '{FRIEND}' || :user AND user IN (
@@ -126,7 +126,7 @@ class SqliteStore(Store):
         run = self._writer.execute
         with self._sole_writer(), self._writer:
             if not any(change.unless_exists or change.erase or change.shared for change in changes):
-                run(_SET_FIELDS, [_json([row for change in changes for row in change.fields])])
+                run(_SET_FIELDS, [_json([change.records for change in changes])])
                 return [True] * len(changes)
             run("BEGIN IMMEDIATE")
             return [self._apply(change) for change in changes]
@@ -138,8 +138,8 @@ class SqliteStore(Store):
         if change.erase:
             run(_UNLINK, {"user": change.erase})
             run("DELETE FROM user_fields WHERE user = ?", [change.erase])
-        if change.fields:
-            run(_SET_FIELDS, [_json(change.fields)])
+        if change.records:
+            run(_SET_FIELDS, [_json([change.records])])
         if change.shared:
             run(_SET_SHARED, [_json(change.shared)])
         return True

@@ -18,6 +18,7 @@ class Tables(NamedTuple):
     item_vectors: Floats  # (items, width)
     item_norms: Floats  # (items,)
     item_likes: Floats  # (items,) how many users like each
+    history_weights: Floats  # (items,) how much each counts in a user's history
     like_offsets: Offsets  # each user's liked items
     like_rows: Rows
     friend_offsets: Offsets  # each user's friends

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from socialjgcf.errors import InputError, ModelError
+from socialjgcf.errors import InputError, ModelError, SocialJGCFError
 from socialjgcf.model_store.files import (
     Manifest,
     Version,
@@ -111,6 +111,9 @@ class ModelFolder:
             staging.mkdir()
             try:
                 yield staging
+            except OSError as error:
+                cause = error.strerror or "the disk may be full"
+                raise SocialJGCFError(f"cannot write a model to {self.path}: {cause}") from None
             finally:
                 self._clear_leftovers()
 

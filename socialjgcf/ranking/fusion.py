@@ -34,14 +34,13 @@ def term_weights(fusion: Floats, likes: int, friends: int, trained_likes: int) -
 
 @kernel
 def history_vector(
-    item_vectors: Floats, item_likes: Floats, gain: Floats, likes: Rows, out: Floats
+    item_vectors: Floats, item_weights: Floats, gain: Floats, likes: Rows, out: Floats
 ) -> None:
     """One propagation step from a user's items, into `out`, scaled to length 1."""
     for column in range(len(out)):
         out[column] = 0
     for item in likes:
-        weight = np.float32(1 / np.sqrt(item_likes[item] + 1))
-        vector = item_vectors[item]
+        weight, vector = item_weights[item], item_vectors[item]
         for column in range(len(out)):
             out[column] += weight * vector[column]
     squares = np.float32(1e-24)
@@ -65,12 +64,12 @@ def vector_terms(
     width = len(tables.average_user)
     terms = np.zeros((4, width), np.float32)
     own, history, social, average = terms[0], terms[1], terms[2], terms[3]
-    items, counts, gain = tables.item_vectors, tables.item_likes, tables.history_gain
-    history_vector(items, counts, gain, likes, history)
+    items, weights, gain = tables.item_vectors, tables.history_weights, tables.history_gain
+    history_vector(items, weights, gain, likes, history)
     if user >= 0 and tables.like_offsets[user + 1] > tables.like_offsets[user]:
         # The trained vector moves by as much as the history has moved since training.
         trained = tables.like_rows[tables.like_offsets[user] : tables.like_offsets[user + 1]]
-        history_vector(items, counts, gain, trained, own)
+        history_vector(items, weights, gain, trained, own)
         for column in range(width):
             own[column] = tables.user_vectors[user, column] + history[column] - own[column]
     share = np.float32(1 / max(len(friends) + len(guest_vectors), 1))
@@ -138,7 +137,7 @@ def evidence_terms(
         slots[rows[slot]] = 0
         rarity[slot] = tables.item_likes[rows[slot]]
     for slot in range(found):
-        rarity[slot] = np.float32(1) / np.sqrt(np.sqrt(rarity[slot] + np.float32(1)))
+        rarity[slot] = np.float32(1) / np.sqrt(rarity[slot] + np.float32(1))
     for kind in range(2):
         total, plain, rare = sums[kind], terms[2 * kind], terms[2 * kind + 1]
         for slot in range(found):

@@ -26,7 +26,7 @@ async def reasons(
                     because[place]["friends"].append(name)
 
     likes = profile.likes[:_MOST_CONSIDERED]
-    steps = tables.item_vectors[likes] / np.sqrt(tables.item_likes[likes] + 1)[:, None]
+    steps = tables.item_vectors[likes] * tables.history_weights[likes, None]
     pulls = tables.item_vectors[rows] * tables.history_gain @ steps.T
     for reason, pull in zip(because, pulls, strict=True):
         strongest = np.argsort(-pull)[:_ITEMS_NAMED]

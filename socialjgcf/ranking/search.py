@@ -37,7 +37,7 @@ class Filters(NamedTuple):
 
 class Retriever(Protocol):
     def candidates(
-        self, vector: Floats, start: int, top_scores: Floats, filters: Filters
+        self, vector: Floats, start: int, top_scores: Floats, filters: Filters, /
     ) -> Iterator[Rows]:
         """Batches of rising rows, from `start` on, that may beat `top_scores[-1]`.
 

@@ -70,7 +70,7 @@ class Settings(BaseModel):
     patience: Count = 3  # validations without a gain before stopping
 
     # Ranking
-    served_size: Count = 128  # wider final vectors are projected down to this
+    served_size: Count | None = None  # wider final vectors are projected down to this
     blend: bool = True  # False ranks trained users by their vector alone
 
     @model_validator(mode="before")
@@ -81,6 +81,10 @@ class Settings(BaseModel):
     @property
     def uses_friends(self) -> bool:
         return self.model in ("socialjgcf", "sociallgn")
+
+    def served_width(self, items: int) -> int:
+        """By default both bands are served whole, unless the catalog is large."""
+        return self.served_size or self.embedding_size * (2 if items <= 50_000 else 1)
 
     def changed(self, **changes: object) -> Self:
         return self.model_copy(update=changes)

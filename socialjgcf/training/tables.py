@@ -61,13 +61,16 @@ def assemble(
         item_vectors[chunk] = vectors(order[chunk])
 
     likes, item_likes = likes[:, order], item_likes[order]
-    histories = scaled(likes, np.ones_like(user_likes), (item_likes + 1) ** -0.5) @ item_vectors
+    # The graph's own normalization, but with less trust in the vectors of rare items.
+    history_weights = (item_likes + 10) ** -0.5
+    histories = scaled(likes, np.ones_like(user_likes), history_weights) @ item_vectors
     by_user, by_item, linked = ragged(likes), ragged(likes.T), ragged(friends)
     tables = Tables(
         users,
         item_vectors,
         norms[order],
         item_likes,
+        history_weights,
         by_user.offsets,
         by_user.rows,
         linked.offsets,

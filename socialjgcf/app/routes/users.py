@@ -56,8 +56,8 @@ async def sign_up(service: Running, body: schemas.SignUp) -> Reply:
     recommender, user = service.recommender, body.id
     friends = [friend for friend in dict.fromkeys(body.friends) if friend != user]
     digest = sha256(orjson.dumps([sorted(friends), sorted(set(body.items))])).hexdigest()[:32]
-    change = Change(unless_exists=user, fields=[(user, EXISTS, ON), (user, SIGN_UP, digest)])
-    change.fields += [(user, LIKE + item, ON) for item in body.items]
+    record = {EXISTS: ON, SIGN_UP: digest} | {LIKE + item: ON for item in body.items}
+    change = Change(unless_exists=user, records={user: record})
     for friend in friends:
         change.set_friendship(user, friend, ON)
     strangers = await _strangers(recommender, [user, *friends])
@@ -134,9 +134,10 @@ async def add_interactions(service: Running, body: schemas.Interactions) -> Repl
     Unknown users are created. Unknown items are kept for the next model.
     """
     recommender = service.recommender
-    fields = [(user, EXISTS, ON) for user in {row.user for row in body}]
-    fields += [(row.user, (LIKE if row.kind == "like" else SEEN) + row.item, ON) for row in body]
-    await service.store.write(Change(fields=fields))
+    records = {row.user: {EXISTS: ON} for row in body}
+    for row in body:
+        records[row.user][(LIKE if row.kind == "like" else SEEN) + row.item] = ON
+    await service.store.write(Change(records=records))
     unknown = _unknown_items(recommender, [row.item for row in body])
     return json_reply({"accepted": len(body), "unknown_items": unknown})
 
@@ -145,7 +146,7 @@ async def add_interactions(service: Running, body: schemas.Interactions) -> Repl
 async def remove_interaction(service: Running, id: Id, item: Id) -> Reply:
     """Take back a like or a sighting, even one that is in the input files."""
     await _require_user(service.recommender, id)
-    await service.store.write(Change(fields=[(id, LIKE + item, OFF), (id, SEEN + item, OFF)]))
+    await service.store.write(Change(records={id: {LIKE + item: OFF, SEEN + item: OFF}}))
     return NO_CONTENT
 
 

@@ -1,5 +1,6 @@
 """Fits how much each term of the score counts, on known users and simulated newcomers."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +8,7 @@ import torch
 from torch import Tensor
 
 from socialjgcf.arrays import Floats, Rows
+from socialjgcf.model_store.model import Tables
 from socialjgcf.ranking.fusion import TERMS, VECTOR_TERMS, term_weights
 from socialjgcf.ranking.scorer import Profile, Scorer
 from socialjgcf.ranking.search import member_mask
@@ -29,9 +31,13 @@ _BETWEEN_KNOTS = np.stack(
 _REVEALED = (0, 1, 2, 3, 5, 10, 25)
 _MOST_NEWCOMER_CASES = 8_000
 _CANDIDATES = 100
-_SEARCHED_ITEMS = 8_000
-_STEPS = 60
-_CAUTION = 3.0
+_CHALLENGERS = 30
+_BOLDNESS = 10
+_SEARCHED_ITEMS = 3_000
+_STEPS = 70
+_CAUTION = 0.06  # the pull towards the prior
+_SOFTNESS = 0.25  # how far apart two scores must be, in standard deviations, to count as ordered
+_LEARNING_RATE = 0.06
 
 
 class Case(NamedTuple):
@@ -45,15 +51,25 @@ class _Example(NamedTuple):
     counts: tuple[int, int, int]
 
 
+class _LongestOnly:
+    """A retriever that spares the fit the long tail, except for items with evidence."""
+
+    def __init__(self, tables: Tables) -> None:
+        self._rows = np.arange(min(len(tables.item_norms), _SEARCHED_ITEMS), dtype=np.int32)
+
+    def candidates(self, vector: Floats, start: int, *_: object) -> Iterator[Rows]:
+        yield self._rows[start:]
+
+
 def _prior() -> Floats:
     """Log weights at the knots, (3, knots, terms), for where the data says nothing."""
     knots = np.zeros((3, len(_KNOTS), len(TERMS)), np.float32)
-    newcomer = {"own": 1, "history": 0.5, "social": 0.8, "average": 0.2}
-    newcomer |= {"related": 0.5, "related_rare": 0.5, "friends": 1, "friends_rare": 1}
-    trained = {"history": 0.3, "social": 0.15, "average": 0.15}
+    newcomer = {"own": 1, "history": 0.5, "social": 1, "average": 0.1}
+    newcomer |= {"related": 0.5, "related_rare": 2, "friends": 1, "friends_rare": 6}
+    trained = {"own": 1, "history": 0.15, "social": 0.05, "average": 0.05}
     known = np.log1p(_KNOTS).clip(max=np.log1p(24)) / np.log1p(24)
     knots[2] = np.log([newcomer[term] for term in TERMS])
-    knots[2] += np.outer(known, np.log([trained.get(term, 0.6) for term in TERMS]))
+    knots[2] += np.outer(known, np.log([trained.get(term, 0.3) for term in TERMS]))
     knots[0, :, TERMS.index("history")] = known
     knots[2, :, TERMS.index("history")] -= known
     return knots
@@ -95,8 +111,9 @@ def newcomer_cases(split: Split, assembly: Assembly, seed: int) -> list[Case]:
     return [cases[n] for n in random.permutation(len(cases))[:_MOST_NEWCOMER_CASES]]
 
 
-def fit_fusion(scorer: Scorer, cases: list[Case]) -> Floats:
+def fit_fusion(tables: Tables, cases: list[Case]) -> Floats:
     """Weights that raise a smoothed NDCG of each case's candidates, starting from the prior."""
+    scorer = Scorer(tables, _LongestOnly(tables))
     found = in_threads(lambda case: _example(scorer, case), cases)
     examples = [example for example in found if example is not None]
     if not examples:
@@ -110,17 +127,17 @@ def fit_fusion(scorer: Scorer, cases: list[Case]) -> Floats:
     prior = torch.from_numpy(_prior())
     # Changes are steps from one knot to the next, so a knot with no data follows its neighbour.
     change = torch.zeros_like(prior, requires_grad=True)
-    optimizer = torch.optim.Adam([change], lr=0.06, betas=(0.8, 0.95))
+    optimizer = torch.optim.Adam([change], lr=_LEARNING_RATE, betas=(0.8, 0.95))
     for step in range(_STEPS):
         weights = (shares @ (prior + change.cumsum(1)).flatten(0, 1)).exp()
         scores = (weights[:, :, None] * values).sum(1)
-        scores = scores / (0.25 * scores.std(1, keepdim=True) + 1e-9)
+        scores = scores / (_SOFTNESS * scores.std(1, keepdim=True) + 1e-9)
         rivals = scores.index_select(0, cases_hit)
         ranks = torch.sigmoid(rivals - rivals.gather(1, places_hit[:, None])).sum(1) + 0.5
         gain = (gains * _smooth_discount(ranks)).sum()
         optimizer.zero_grad()
-        (_CAUTION * 0.02 * change.square().sum() - gain).backward()
-        optimizer.param_groups[0]["lr"] = 0.06 * (1 - step / _STEPS)
+        (_CAUTION * change.square().sum() - gain).backward()
+        optimizer.param_groups[0]["lr"] = _LEARNING_RATE * (1 - step / _STEPS)
         optimizer.step()
     return _table((prior + change.cumsum(1)).detach().numpy())
 
@@ -131,20 +148,20 @@ def _smooth_discount(ranks: Tensor) -> Tensor:
 
 def _example(scorer: Scorer, case: Case) -> _Example | None:
     tables, terms = scorer.tables, scorer.terms(case.profile)
-    query = terms.query(term_weights(tables.fusion, *terms.counts))
-    head = np.arange(min(len(tables.item_norms), _SEARCHED_ITEMS), dtype=np.int32)
-    filters = scorer.unfiltered._replace(blocked=case.profile.likes, allowed=head)
-    rows = scorer.items.top(query, _CANDIDATES, filters).rows
-    if not len(rows):
-        return None
+    query, likes = terms.query(term_weights(tables.fusion, *terms.counts)), case.profile.likes
+    filters = scorer.unfiltered._replace(blocked=likes)
+    rows = scorer.items.top(query, _CANDIDATES - _CHALLENGERS, filters).rows
+    # The fit must also see what would rise if it gave the evidence much more weight.
+    bolder = query._replace(boosts=query.boosts * np.float32(_BOLDNESS))
+    filters = filters._replace(blocked=np.concatenate([likes, rows]))
+    rows = np.concatenate([rows, scorer.items.top(bolder, _CHALLENGERS, filters).rows])
     hit = np.zeros(_CANDIDATES, np.float32)
     hit[: len(rows)] = member_mask(rows, case.targets)
     if not hit.any():
         return None
-    rows = np.pad(rows, (0, _CANDIDATES - len(rows)), "edge")  # in a tiny catalog
-    values = np.zeros((len(TERMS), _CANDIDATES), np.float32)
-    values[: len(VECTOR_TERMS)] = terms.vectors @ tables.item_vectors[rows].T
-    mine, theirs = np.nonzero(rows[:, None] == terms.evidence_rows)
+    values = np.zeros((len(TERMS), _CANDIDATES), np.float32)  # a tiny catalog leaves zeros
+    values[: len(VECTOR_TERMS), : len(rows)] = terms.vectors @ tables.item_vectors[rows].T
+    _, mine, theirs = np.intersect1d(rows, terms.evidence_rows, return_indices=True)
     values[len(VECTOR_TERMS) :, mine] = terms.evidence[:, theirs]
     ideal = metrics.ideal_gain(np.array(len(case.targets)))
     return _Example(values, hit / np.float32(ideal), terms.counts)

@@ -27,6 +27,7 @@ class Graphs:
         self.core = np.argsort(-counts, kind="stable")[:wanted]
         self.likes = likes[:, self.core]
         self.user_likes, self.item_likes = row_counts(likes), counts[self.core]
+        self.catalog_size = likes.shape[1]
         self.users, self.items = self.likes.shape
         self.friends = (
             friends

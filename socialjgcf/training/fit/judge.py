@@ -37,7 +37,7 @@ class Judge:
 
     def __call__(self, users: Tensor, items: Tensor) -> Tensor:
         """Each user's score, given this process's columns of `self.users` and `self.items`."""
-        width = int(self.shard.total(users.new_tensor(users.shape[1])))
+        width = users.shape[1] * self.shard.size
         users, items = self.shard.whole(users, width), self.shard.whole(items, width)
         padded = torch.nn.functional.pad(items, (0, 0, 0, self.width - len(items)))
         lists = []

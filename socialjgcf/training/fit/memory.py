@@ -21,7 +21,7 @@ def check_memory(dataset: Dataset, settings: Settings, shard: Shard) -> None:
     users, items = dataset.likes.shape
     core = int((column_counts(dataset.likes) >= settings.min_item_likes).sum())
     fitting = (users + core) * settings.embedding_size * 4 * _TABLE_COPIES // shard.size
-    width = min(settings.served_size, 2 * settings.embedding_size)
+    width = settings.served_width(items)
     publishing = (3 * users + core + items) * width * 4 + items * _BYTES_PER_ITEM
     graphs = (dataset.likes.nnz + dataset.friends.nnz) * _BYTES_PER_LINK
     if shard.device.type == "cuda":

@@ -39,6 +39,7 @@ class Choice:
 def choose(
     likes: Matrix, friends: Matrix, settings: Settings, seed: int, shard: Shard, watch: Stopwatch
 ) -> Choice:
+    settings = settings.changed(embedding_size=shard.even_width(settings.embedding_size))
     fusion = blending.prior_fusion() if settings.blend else blending.vector_only_fusion()
     split = validation_split(likes, friends, seed)
     if len(split.users) < _FEWEST_VALIDATION_USERS or not split.likes.nnz:
@@ -66,7 +67,7 @@ def choose(
         known = blending.known_cases(split, assembly, scorer)
         if settings.blend:
             cases = known + blending.newcomer_cases(split, assembly, seed)
-            fusion = blending.fit_fusion(scorer, cases)
+            fusion = blending.fit_fusion(assembly.tables, cases)
         scorer = Scorer(assembly.tables._replace(fusion=fusion))
         return Choice(settings, fusion, _scores(scorer, known, split), curve)
 

@@ -28,8 +28,12 @@ class Shard:
     rank: int = 0
     size: int = 1
 
+    def even_width(self, width: int) -> int:
+        """Rounded up so that every process has as many columns."""
+        return width + -width % self.size
+
     def own(self, whole: Tensor) -> Tensor:
-        """This process's columns. They are interleaved, so that any width divides evenly enough."""
+        """This process's columns. They are interleaved, so each has its share of the strongest."""
         return whole[..., self.rank :: self.size].contiguous()
 
     def total(self, part: Tensor) -> Tensor:
@@ -42,7 +46,9 @@ class Shard:
 
     def agree(self, value: float) -> float:
         """The first process's value, so that all of them take the same branch."""
-        return float(self.total(torch.tensor(0.0 if self.rank else value, device=self.device)))
+        return float(
+            self.total(torch.tensor(0.0 if self.rank else float(value), device=self.device))
+        )
 
     def from_first(self, value: Value | None) -> Value:
         """The first process's object, in every process."""
@@ -69,7 +75,8 @@ class Shard:
 
     def times(self, part: Tensor, matrix: Tensor) -> Tensor:
         """This process's columns of `whole table @ matrix`."""
-        mine = self.own(matrix.float())
+        # The first process's matrix, since machines may differ on the signs of eigenvectors.
+        mine = self.own(self.total(matrix.float().contiguous() * (self.rank == 0)))
         return torch.cat([chunk @ mine for chunk in self.whole_chunks(part, len(matrix))])
 
     def collect(self, part: Tensor, width: int) -> Floats:

@@ -61,7 +61,7 @@ class _Polynomial(torch.autograd.Function):
 
 def propagate(table: Tensor, graph: Sparse, coefficients: Sequence[float]) -> Tensor:
     """`sum(coefficients[k] * graph^k) @ table`, for a symmetric graph."""
-    result: Tensor = _Polynomial.apply(table, graph, coefficients)
+    result: Tensor = _Polynomial.apply(table, graph, coefficients)  # type: ignore[no-untyped-call]
     return result
 
 
@@ -90,5 +90,5 @@ class _PairScores(torch.autograd.Function):
 
 def pair_scores(users: Tensor, items: Tensor, left: Tensor, right: Tensor) -> Tensor:
     """`users[left[n]] · items[right[n]]` for each n, without copying a row for each pair."""
-    result: Tensor = _PairScores.apply(users, items, left, right)
+    result: Tensor = _PairScores.apply(users, items, left, right)  # type: ignore[no-untyped-call]
     return result

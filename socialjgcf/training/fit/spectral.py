@@ -42,8 +42,12 @@ def spectrum(
         probe = shared_likes(probe / probe.norm().clamp(min=1e-12))
     largest = probe.norm().clamp(min=1e-12)
 
+    # A user's likeness to themself is mostly noise, which would give heavy users eigenvectors
+    # of their own. Taking out all of it would bring in large negative eigenvalues.
+    diagonal = (graphs.by_user @ by_item) * by_user.square()
+
     def similarity(table: Tensor) -> Tensor:
-        result = shared_likes(table).div_(largest)
+        result = shared_likes(table).addcmul_(table, diagonal, value=-0.5).div_(largest)
         if graphs.friends.nnz and (settings.friend_weight or settings.mutual_friend_weight):
             one_hop = graphs.social @ table
             result.add_(one_hop, alpha=settings.friend_weight)
@@ -73,8 +77,10 @@ def factors(graphs: Graphs, settings: Settings, found: Spectrum) -> tuple[Tensor
     weights = shard.own(torch.sigmoid(settings.sharpness * (values / values[knee - 1]).log()))
     vectors = found.vectors[:, : len(weights)]
     by_item = graphs.tensor(graphs.item_likes.clip(1) ** -settings.popularity_damping)[:, None]
-    users, items = vectors * weights, (graphs.by_item @ vectors).mul_(by_item)
-    return users, items
+    users = vectors * weights
+    # Users far from the origin would otherwise have most of the say about their items.
+    say = shard.total(users.square().sum(1, keepdim=True)).clamp(min=1e-8) ** -0.15
+    return users, (graphs.by_item @ (vectors * say)).mul_(by_item)
 
 
 def balanced(graphs: Graphs, users: Tensor, items: Tensor) -> Tensor:

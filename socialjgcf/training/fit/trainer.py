@@ -102,11 +102,11 @@ class Trainer:
         if not shard.agree(bool(shard.total(users.sum() + items.sum()).isfinite())):
             raise InputError("the vectors are not finite: restore the default settings")
         # The two bands are close to parallel, so little is lost by keeping the scores' top
-        # singular directions. It halves the model and every search.
+        # singular directions. Where it is asked for, that halves the model and every search.
         user_roots = _square_root(shard.gram(users, users, width))
         item_roots = _square_root(shard.gram(items, items, width))
         left, values, right = torch.linalg.svd(user_roots @ item_roots)
-        kept = min(self.settings.served_size, width)
+        kept = min(self.settings.served_width(graphs.catalog_size), width)
         scale = torch.where(values > values[0] * 1e-6, values.rsqrt(), 0)[:kept]
         users = shard.times(users, item_roots @ right[:kept].T * scale)
         items = shard.times(items, user_roots @ left[:, :kept] * scale)
