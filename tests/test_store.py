@@ -23,7 +23,8 @@ def using(state, work):
 def test_fields_come_back_exactly_after_reopening(state):
     names = [*ODD_IDS, 'q"uote', "new\nline", "*", "[1]", "back\\slash"]
     fields = [(name, "l" + name, name) for name in names]
-    assert using(state, lambda store: store.write(Change(fields=fields))) is True
+    change = Change(records={user: {field: value} for user, field, value in fields})
+    assert using(state, lambda store: store.write(change)) is True
 
     async def check(store):
         records = (await store.read([*names, "nobody"])).records
@@ -36,7 +37,7 @@ def test_fields_come_back_exactly_after_reopening(state):
 
 def test_only_one_of_many_sign_ups_wins(state):
     async def check(store):
-        tries = [Change("a", fields=[("a", EXISTS, ON), ("a", "b", str(n))]) for n in range(100)]
+        tries = [Change("a", records={"a": {EXISTS: ON, "b": str(n)}}) for n in range(100)]
         assert await asyncio.gather(*map(store.write, tries)) == [True] + [False] * 99
         assert (await store.read(["a"])).records == [{EXISTS: ON, "b": "0"}]
 
@@ -45,7 +46,7 @@ def test_only_one_of_many_sign_ups_wins(state):
 
 def test_concurrent_writes_keep_their_order_and_reads_their_owner(state):
     async def check(store):
-        writes = (Change(fields=[(str(n % 10), "x", str(n))]) for n in range(200))
+        writes = (Change(records={str(n % 10): {"x": str(n)}}) for n in range(200))
         await asyncio.gather(*map(store.write, writes))
         readings = await asyncio.gather(*(store.read([str(n)]) for n in range(10)))
         assert [r.records for r in readings] == [[{"x": str(190 + n)}] for n in range(10)]
@@ -55,7 +56,7 @@ def test_concurrent_writes_keep_their_order_and_reads_their_owner(state):
 
 def test_erasure_reaches_friends_records(state):
     async def check(store):
-        change = Change(fields=[("a", "lx", ON), ("b", "lx", ON)])
+        change = Change(records={"a": {"lx": ON}, "b": {"lx": ON}})
         change.set_friendship("a", "b", ON)
         await store.write(change)
         await store.write(Change(erase="a"))

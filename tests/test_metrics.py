@@ -1,0 +1,41 @@
+import json
+from math import log2
+
+import numpy as np
+import pytest
+
+from socialjgcf.training import metrics
+from socialjgcf.training.splits import targets_matrix
+from tests.helpers import listed, ok
+from tests.processes import run
+
+
+def test_a_worked_example():
+    lists = np.full((2, 20), -1)
+    lists[0, :3], lists[1] = [5, 6, 7], np.arange(20)
+    hit = metrics.hits(lists, targets_matrix([np.array([0, 5, 7]), np.array([14])], 30))
+    first = (1 + 1 / log2(4)) / (1 + 1 / log2(3) + 1 / log2(4))
+    assert metrics.summary(hit, np.array([3, 1])) == pytest.approx(
+        {
+            "users": 2,
+            "precision@10": (2 / 10 + 0) / 2,
+            "recall@10": (2 / 3 + 0) / 2,
+            "ndcg@10": (first + 0) / 2,
+            "precision@20": (2 / 20 + 1 / 20) / 2,
+            "recall@20": (2 / 3 + 1) / 2,
+            "ndcg@20": (first + 1 / log2(16)) / 2,
+        }
+    )
+
+
+def test_evaluate_scores_the_served_list_and_keeps_unreachable_items(reader, trained, tmp_path):
+    own = ok(reader.get("/users/jazz-1"))["items"]
+    wanted = [listed(reader, "jazz-1")[1], own[0], "never-seen"]
+    rows = [f"jazz-1,{item}" for item in wanted] + ["stranger,never-seen"]
+    (tmp_path / "test.csv").write_text("\n".join(["user,item", *rows]))
+    scores = json.loads(
+        run("evaluate", "--test", tmp_path / "test.csv", "--models", trained).stdout
+    )
+    assert scores["all"]["recall@20"] == pytest.approx(1 / 3 / 2)
+    assert scores["all"]["ndcg@20"] == pytest.approx(1 / log2(3) / (1 + 1 / log2(3) + 0.5) / 2)
+    assert scores["cold"]["users"] == 1 + (len(own) <= 20)
