@@ -1,0 +1,32 @@
+# Targets: `serve` (the default, without torch), `train`, and `serve-gpu`.
+ARG BASE=python:3.12-slim
+
+FROM ${BASE} AS base
+ENV PATH=/opt/venv/bin:$PATH PIP_NO_CACHE_DIR=1 NUMBA_CACHE_DIR=/tmp/numba \
+    MPLCONFIGDIR=/tmp/matplotlib SOCIALJGCF_MODELS=/models
+RUN python3 -m venv /opt/venv \
+    && useradd --uid 10001 --no-create-home socialjgcf \
+    && install -d -o socialjgcf /models /data
+COPY pyproject.toml constraints.txt README.md LICENSE /src/
+COPY socialjgcf /src/socialjgcf
+RUN pip install /src
+WORKDIR /tmp
+ENTRYPOINT ["socialjgcf"]
+
+FROM base AS train
+# An empty TORCH_INDEX takes PyPI's build, which has CUDA and is several GB larger.
+ARG TORCH_INDEX=https://download.pytorch.org/whl/cpu
+RUN pip install --constraint /src/constraints.txt ${TORCH_INDEX:+--index-url $TORCH_INDEX} torch \
+    && pip install --constraint /src/constraints.txt "/src[train]"
+USER 10001
+CMD ["train"]
+
+FROM base AS serve-gpu
+# The two FAISS packages share files, so one must go before the other comes.
+RUN pip uninstall --yes faiss-cpu && pip install "faiss-gpu>=1.15"
+USER 10001
+CMD ["serve", "--host", "0.0.0.0"]
+
+FROM base AS serve
+USER 10001
+CMD ["serve", "--host", "0.0.0.0"]
