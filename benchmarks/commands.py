@@ -1,0 +1,57 @@
+"""Runs and measures `socialjgcf` commands."""
+
+import json
+import shutil
+import time
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+import psutil
+
+from socialjgcf.model_store.files import read_manifest
+from socialjgcf.model_store.versions import ModelFolder
+from tests.processes import COMMAND, Process, run
+
+
+class Cost(NamedTuple):
+    seconds: float
+    peak_gb: float  # of all its processes together, sampled 20 times a second
+
+
+def measure(command, env=None):
+    began, peak = time.monotonic(), 0
+    with Process(command, env) as running:
+        root = psutil.Process(running.process.pid)
+        while running.process.poll() is None:
+            with suppress(psutil.Error):
+                family = [root, *root.children(recursive=True)]
+                peak = max(peak, sum(member.memory_info().rss for member in family))
+            time.sleep(0.05)
+        assert running.process.returncode == 0, running.log
+    return Cost(time.monotonic() - began, peak / 1e9)
+
+
+def train(data, models, *arguments, launcher=COMMAND, env=None, **settings):
+    """Train into an emptied folder. Returns the cost and the manifest."""
+    shutil.rmtree(models, ignore_errors=True)
+    models.mkdir(parents=True)
+    config = models / "settings.toml"
+    config.write_text("".join(f"{name} = {json.dumps(v)}\n" for name, v in settings.items()))
+    command = [*launcher, "train", *data.arguments, "--models", models, "--config", config]
+    cost = measure([*command, *arguments], env)
+    return cost, read_manifest(models / ModelFolder(models).active())
+
+
+def train_and_evaluate(data, *arguments, **settings):
+    with TemporaryDirectory() as folder:
+        cost, manifest = train(data, Path(folder), *arguments, **settings)
+        scores = json.loads(run("evaluate", "--test", data.test, "--models", folder).stdout)
+    return scores, cost, manifest
+
+
+def row(*cells):
+    """Print a row of a Markdown table."""
+    texts = (f"{cell:.4f}" if isinstance(cell, float) else str(cell) for cell in cells)
+    print(f"| {' | '.join(texts)} |", flush=True)

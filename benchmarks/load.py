@@ -1,0 +1,33 @@
+"""Loads a local server with wrk."""
+
+import json
+import subprocess
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+from typing import NamedTuple
+
+
+class Load(NamedTuple):
+    per_second: float
+    p50_ms: float
+    p99_ms: float
+
+
+def get(path):
+    return f"GET\t{path}\t"
+
+
+def post(path, body):
+    return f"POST\t{path}\t{json.dumps(body)}"
+
+
+def wrk(server, requests, seconds=3, connections=16):
+    """Any failed request is an error."""
+    with NamedTemporaryFile("w") as file:
+        print(*requests, sep="\n", file=file, flush=True)
+        command = ["wrk", "-t1", f"-c{connections}", f"-d{seconds}s", "--timeout=30s", "-s"]
+        command += [Path(__file__).with_name("requests.lua"), server.url, "--", file.name]
+        output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    *figures, errors = map(float, output.rpartition("RESULT")[2].split())
+    assert not errors, output
+    return Load(*figures)

@@ -1,0 +1,173 @@
+"""One worker beside its yardsticks: python -m benchmarks.serving [DATASET ...]"""
+
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from random import Random
+from statistics import median
+from tempfile import TemporaryDirectory
+
+import psutil
+
+from benchmarks.commands import row, train
+from benchmarks.data import dataset
+from benchmarks.load import get, post, wrk
+from socialjgcf.model_store.versions import ModelFolder
+from tests.helpers import ok
+from tests.processes import HttpProcess, RedisServer, Server, free_port, wait_until
+
+LIVE_USERS = 2_000
+BATCH = 1_000
+
+
+class Workload:
+    """Requests for uniformly random users and items of a model."""
+
+    def __init__(self, models):
+        self.model, self.random = ModelFolder(models).load().model, Random(0)
+        everyone = self.model.users.ids.take(range(len(self.model.users)))
+        self.random.shuffle(everyone)
+        changed = min(LIVE_USERS, len(everyone) // 2)
+        self.changed, self.trained = everyone[:changed], everyone[changed:]
+        self.new = [f"new-{n}" for n in range(LIVE_USERS)]
+
+    def item(self):
+        return self.model.items.ids[self.random.randrange(len(self.model.items))]
+
+    def liked_item(self):
+        return self.model.items.ids[self.random.choice(self.model.tables.like_rows)]
+
+    def likes(self, users, each=1):
+        return [{"user": user, "item": self.liked_item()} for user in users for _ in range(each)]
+
+    def prepare(self, http):
+        """Each newcomer has a random trained user's friends and three likes."""
+        for user in self.new:
+            friends = self.model.friends[self.random.randrange(len(self.model.users))]
+            body = {"id": user, "friends": self.model.users.ids.take(friends.tolist())}
+            ok(http.post("/users", json=body), 201)
+        ok(http.post("/interactions", json=self.likes(self.new, 3)))
+        ok(http.post("/interactions", json=self.likes(self.changed, 2)))
+
+    def lists(self, users, query="k=20"):
+        return [
+            get(f"/users/{u}/recommendations?{query.format(n % 20)}") for n, u in enumerate(users)
+        ]
+
+    def after_sign_ups(self):
+        yield "Newcomers", self.lists(self.new)
+        yield "Users with fresh likes", self.lists(self.changed)
+        yield (
+            "Writes, one a call",
+            [
+                post("/interactions", self.likes([f"w{self.random.random()}"]))
+                for _ in range(100_000)
+            ],
+        )
+
+    def before_sign_ups(self):
+        """A sign-up changes its friends too, and they would no longer count as merely trained."""
+        yield "Trained users", self.lists(self.trained)
+        yield "Category filter", self.lists(self.trained, "k=20&category={}")
+        yield "Similar items", [get(f"/items/{self.item()}/similar") for _ in range(20_000)]
+
+    def heavy(self):
+        tables = self.model.tables
+        yield "k=1,000", self.lists(self.trained, "k=1000")
+        yield "batches of 500", [post("/recommendations/batch", {"users": self.trained[:500]})]
+        for what, offsets in (("items", tables.like_offsets), ("friends", tables.friend_offsets)):
+            counts = offsets[1:] - offsets[:-1]
+            user = self.model.users.ids[counts.argmax()]
+            yield f"a user with {counts.max():,} {what}", self.lists([user], "k=100")
+
+
+def beside(empty, server, requests, rounds=3):
+    """Our share of the empty route's rate. The two alternate, and the median round counts."""
+    pairs = [(wrk(server, requests, 2), wrk(empty, [get("/empty")], 1)) for _ in range(rounds)]
+    pairs.sort(key=lambda pair: pair[0].per_second / pair[1].per_second)
+    ours, yardstick = pairs[rounds // 2]
+    return ours, ours.per_second / yardstick.per_second
+
+
+def report(name, store, label, load, share):
+    figures = f"{load.per_second:,.0f}/s", f"{share:.0%} of empty"
+    row(name, store, label, *figures, f"p99/p50 {load.p99_ms / load.p50_ms:.1f}")
+
+
+def throughput(data, work, peers, store, state):
+    with Server(data.models, "--state", state) as server:
+        for label, requests in work.before_sign_ups():
+            report(data.name, store, label, *beside(peers, server, requests))
+        if store == "SQLite":
+            light = work.lists(work.trained)
+            ours, plain = wrk(server, light), wrk(peers, light)
+            row(
+                data.name,
+                "Plain flat FAISS server",
+                f"{plain.per_second:,.0f}/s",
+                f"ours {ours.per_second / plain.per_second:.1f}x",
+            )
+            searched = work.lists(work.trained, "k=51")  # one past the stored start of each list
+            row(
+                data.name,
+                "The same, with a search for each",
+                f"ours {wrk(server, searched).per_second / plain.per_second:.1f}x",
+            )
+            for label, heavy in work.heavy():
+                with ThreadPoolExecutor() as pool:
+                    slow = pool.submit(wrk, server, heavy, connections=1)
+                    load = wrk(server, light)
+                row(
+                    data.name,
+                    f"Beside {label} ({slow.result().p50_ms:.0f} ms each)",
+                    f"p99 {load.p99_ms:.1f} ms",
+                    f"alone {ours.p99_ms:.1f} ms",
+                )
+        work.prepare(server.http)
+        for label, requests in work.after_sign_ups():
+            report(data.name, store, label, *beside(peers, server, requests))
+        users = ([f"b{work.random.random()}" for _ in range(BATCH // 10)] for _ in range(600))
+        batches = [post("/interactions", work.likes(some, 10)) for some in users]
+        rate = wrk(server, batches, 2, connections=4).per_second * BATCH
+        row(data.name, store, f"Writes, {BATCH:,} a call", f"{rate:,.0f} interactions/s")
+
+
+def footprint(data, work, state):
+    def time_to_ready():
+        began = time.monotonic()
+        with Server(data.models, "--state", state):
+            return time.monotonic() - began
+
+    row(data.name, "Ready after", f"{median(time_to_ready() for _ in range(3)):.2f} s")
+    with Server(data.models, "--state", state, "--workers", 2) as server:
+        wait_until(lambda: server.log.count("serving model") == 2)
+        wrk(server, work.lists(work.trained, "k=60"), connections=32)
+        workers = psutil.Process(server.process.pid).children()
+        # Mapped model pages are page cache, which all workers share.
+        private = max(sum(m.anonymous for m in w.memory_maps()) for w in workers)
+        row(
+            data.name,
+            "Private memory of a worker",
+            f"{private / 1e6:.0f} MB",
+            ok(server.http.get("/model"))["search"],
+        )
+
+
+def main(name):
+    data = dataset(name)
+    if not ModelFolder(data.models).active():
+        train(data, data.models, "--items", data.catalog())
+    work, port = Workload(data.models), free_port()
+    command = [sys.executable, "-m", "benchmarks.peers", data.models, port]
+    with TemporaryDirectory() as folder:
+        with HttpProcess(command, port, ready="/empty") as peers:
+            row(name, "Empty route", f"{wrk(peers, [get('/empty')]).per_second:,.0f}/s")
+            throughput(data, work, peers, "SQLite", f"{folder}/state.db")
+            with RedisServer(folder) as redis:
+                throughput(data, work, peers, "Redis", redis.url)
+        footprint(data, work, f"{folder}/state.db")
+
+
+if __name__ == "__main__":
+    for name in sys.argv[1:] or ("lastfm", "epinions"):
+        main(name)

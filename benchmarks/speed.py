@@ -1,0 +1,17 @@
+"""Every speed figure, with its peers, in one run: python -m benchmarks.speed"""
+
+from statistics import median
+from timeit import repeat
+
+from benchmarks import serving, training
+from benchmarks.commands import row
+from benchmarks.data import PUBLIC, SHAPES
+from tests.processes import run
+
+if __name__ == "__main__":
+    row("--help", f"{median(repeat(lambda: run('train', '--help'), number=1)):.2f} s")
+    for name in (*PUBLIC, *SHAPES):
+        training.main(name)
+        if name not in ("ciao", "one-x"):
+            serving.main(name)
+    training.two_processes("epinions")

@@ -1,0 +1,103 @@
+"""The offline commands beside ALS: python -m benchmarks.training [DATASET ...]"""
+
+import sys
+import time
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import polars as pl
+import scipy.sparse
+from implicit.als import AlternatingLeastSquares
+from threadpoolctl import threadpool_limits
+
+from benchmarks.commands import measure, row, train, train_and_evaluate
+from benchmarks.data import PUBLIC, WORK, dataset
+from socialjgcf.training import metrics
+from tests.processes import COMMAND, free_port
+
+# The best NDCG@20 reported for this ALS over two settings, picked on test.
+ALS_BEST_KNOWN = {"lastfm": 0.2848, "ciao": 0.0531, "epinions": 0.0524}
+
+
+def als(data):
+    """The fit time and test NDCG@20 of `implicit`'s ALS with 256 factors."""
+    frames = [pl.read_csv(path).unique().to_numpy() for path in (data.train, data.test)]
+    shape = tuple(np.vstack(frames).max(0) + 1)
+    likes, test = (scipy.sparse.csr_matrix((np.ones(len(f), "f4"), f.T), shape) for f in frames)
+    users = np.flatnonzero(test.getnnz(1))
+    with threadpool_limits(1, "blas"):
+        model = AlternatingLeastSquares(256, 100, alpha=20, iterations=15, random_state=0)
+        began = time.monotonic()
+        model.fit(likes, show_progress=False)
+        seconds = time.monotonic() - began
+        lists, _ = model.recommend(users, likes[users], N=20)
+    return seconds, float(metrics.list_ndcg(lists, scipy.sparse.csr_array(test[users])).mean())
+
+
+def against_als(data):
+    seconds, ndcg = als(data)
+    row(
+        data.name,
+        "ALS, 256 factors",
+        f"{seconds:.1f} s",
+        ndcg,
+        f"best known {ALS_BEST_KNOWN[data.name]}",
+    )
+    scores, _, manifest = train_and_evaluate(data, tune=False, steps=0)
+    # The blend's weights come from a validation fit, so both fits count.
+    ours = sum(manifest.seconds[stage] for stage in ("validate", "blend", "fit"))
+    row(
+        data.name,
+        "Untuned, no BPR steps",
+        f"{ours:.1f} s",
+        scores["all"]["ndcg@20"],
+        f"{ours / seconds:.2f} of ALS's time",
+    )
+    scores, _, manifest = train_and_evaluate(data, tune=False, steps=0, blend=False)
+    ours = manifest.seconds["fit"]
+    row(
+        data.name,
+        "The same, vectors alone",
+        f"{ours:.1f} s",
+        scores["all"]["ndcg@20"],
+        f"{ours / seconds:.2f} of ALS's time",
+    )
+
+
+def show(data, label, cost, *more):
+    row(data.name, label, f"{cost.seconds:.1f} s", f"{cost.peak_gb:.2f} GB", *more)
+
+
+def main(name):
+    data = dataset(name)
+    if name in PUBLIC:
+        against_als(data)
+        with TemporaryDirectory() as cache:
+            show(
+                data,
+                "train, first run",
+                train(data, data.models, env={"NUMBA_CACHE_DIR": cache})[0],
+            )
+    cost, manifest = train(data, data.models, "--items", data.catalog())
+    show(data, "train", cost, manifest.counts, manifest.seconds)
+    models = ["--models", data.models]
+    if data.test:
+        show(data, "evaluate", measure([*COMMAND, "evaluate", "--test", data.test, *models]))
+    show(data, "export", measure([*COMMAND, "export", "--out", WORK / "lists.parquet", *models]))
+    show(data, "check", measure([*COMMAND, "check", *data.arguments]))
+
+
+def two_processes(name):
+    data = dataset(name)
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
+    torchrun += ["--master-addr=127.0.0.1", f"--master-port={free_port()}", "-m", "socialjgcf"]
+    for label, launcher in (("train, one process", COMMAND), ("train, two processes", torchrun)):
+        scores, cost, _ = train_and_evaluate(
+            data, launcher=launcher, env={"GLOO_SOCKET_IFNAME": "lo"}
+        )
+        show(data, label, cost, scores["all"]["ndcg@20"])
+
+
+if __name__ == "__main__":
+    for name in sys.argv[1:] or PUBLIC:
+        main(name)
