@@ -17,6 +17,7 @@ from tests.helpers import ok
 from tests.processes import HttpProcess, RedisServer, Server, free_port, wait_until
 
 LIVE_USERS = 2_000
+SIGN_UP_SHARE = 0.1  # of the trained users' number, since the last training
 BATCH = 1_000
 
 
@@ -29,7 +30,7 @@ class Workload:
         self.random.shuffle(everyone)
         changed = min(LIVE_USERS, len(everyone) // 2)
         self.changed, self.trained = everyone[:changed], everyone[changed:]
-        self.new = [f"new-{n}" for n in range(LIVE_USERS)]
+        self.new = [f"new-{n}" for n in range(min(LIVE_USERS, int(len(everyone) * SIGN_UP_SHARE)))]
 
     def item(self):
         return self.model.items.ids[self.random.randrange(len(self.model.items))]
@@ -47,7 +48,6 @@ class Workload:
             body = {"id": user, "friends": self.model.users.ids.take(friends.tolist())}
             ok(http.post("/users", json=body), 201)
         ok(http.post("/interactions", json=self.likes(self.new, 3)))
-        ok(http.post("/interactions", json=self.likes(self.changed, 2)))
 
     def lists(self, users, query="k=20"):
         return [
@@ -56,7 +56,7 @@ class Workload:
 
     def after_sign_ups(self):
         yield "Newcomers", self.lists(self.new)
-        yield "Users with fresh likes", self.lists(self.changed)
+        yield "Trained users with newcomers as friends", self.lists(self.changed)
         yield (
             "Writes, one a call",
             [
@@ -123,6 +123,13 @@ def throughput(data, work, peers, store, state):
                     f"p99 {load.p99_ms:.1f} ms",
                     f"alone {ours.p99_ms:.1f} ms",
                 )
+        ok(server.http.post("/interactions", json=work.likes(work.changed, 2)))
+        report(
+            data.name,
+            store,
+            "Users with fresh likes",
+            *beside(peers, server, work.lists(work.changed)),
+        )
         work.prepare(server.http)
         for label, requests in work.after_sign_ups():
             report(data.name, store, label, *beside(peers, server, requests))

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 Rows = NDArray[np.int32]
 Offsets = NDArray[np.int64]
 Floats = NDArray[np.float32]
+Codes = NDArray[np.int8]
 Mask = NDArray[np.bool_]
 
 NO_ROWS: Rows = np.empty(0, np.int32)

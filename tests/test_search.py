@@ -13,6 +13,7 @@ from socialjgcf.ranking.index import (
     WholeIndexRetriever,
     quantize,
 )
+from socialjgcf.ranking.scan import sketch
 from socialjgcf.ranking.search import Filters, Query, Searcher
 
 ITEMS, WIDTH = 30_000, 16
@@ -39,7 +40,7 @@ RETRIEVERS = {
 
 
 def searcher(tables, retriever):
-    return Searcher(tables.item_vectors, tables.item_norms, retriever)
+    return Searcher(tables.item_vectors, tables.item_norms, sketch(tables.item_vectors), retriever)
 
 
 def random_query(random, boosted):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from socialjgcf.arrays import Floats, Offsets, Rows
+from socialjgcf.arrays import Codes, Floats, Offsets, Rows
 from socialjgcf.model_store.ragged import Ragged
 from socialjgcf.model_store.vocabulary import Strings, Vocabulary
 
@@ -17,6 +17,8 @@ class Tables(NamedTuple):
     user_vectors: Floats  # (users, width), of length 1 or 0
     item_vectors: Floats  # (items, width)
     item_norms: Floats  # (items,)
+    item_codes: Codes  # (items, width): each vector over its step, rounded
+    item_steps: Floats  # (items,)
     item_likes: Floats  # (items,) how many users like each
     history_weights: Floats  # (items,) how much each counts in a user's history
     like_offsets: Offsets  # each user's liked items

@@ -11,7 +11,6 @@ from socialjgcf.live_state.store import Store
 from socialjgcf.model_store.model import Model
 from socialjgcf.ranking.overlay import Overlay
 from socialjgcf.ranking.scorer import Profile, Scorer
-from socialjgcf.ranking.search import member_mask
 
 MOST_GUESTS = 200
 
@@ -63,9 +62,15 @@ class People:
             return None
         if not record:
             return Person(profile)
-        likes, other_likes = _edited(profile.likes, record, LIKE, self._model.items.row)
-        friends, other_friends = _edited(profile.friends, record, FRIEND, overlay.user_row)
-        profile.seen, _ = _edited(profile.seen, record, SEEN, self._model.items.row)
+        on: dict[str, list[str]] = {LIKE: [], FRIEND: [], SEEN: []}
+        off: dict[str, list[str]] = {LIKE: [], FRIEND: [], SEEN: []}
+        for field, value in record.items():
+            if (ids := (on if value == ON else off).get(field[0])) is not None:
+                ids.append(field[1:])
+        item_row = self._model.items.row
+        likes, other_likes = _edited(profile.likes, on[LIKE], off[LIKE], item_row)
+        friends, other_friends = _edited(profile.friends, on[FRIEND], off[FRIEND], overlay.user_row)
+        profile.seen, _ = _edited(profile.seen, on[SEEN], off[SEEN], item_row)
         profile.as_trained &= likes is profile.likes and friends is profile.friends
         profile.likes, profile.friends = likes, friends
         return Person(profile, other_friends, other_likes)
@@ -75,7 +80,10 @@ class People:
         ids = sorted(person.other_friends)[:MOST_GUESTS]
         guests = {}
         for friend, record in zip(ids, await self.records(ids), strict=True):
-            guest = self.resolve(friend, record)
+            # A guest's friends matter only if they have no likes, and are slow to look up.
+            guest = self.resolve(friend, {f: v for f, v in record.items() if f[0] != FRIEND})
+            if guest and not len(guest.profile.likes):
+                guest = self.resolve(friend, record)
             if guest and self._scorer.source(guest.profile) != "popular":
                 guests[friend] = guest.profile
         if guests:
@@ -84,23 +92,13 @@ class People:
 
 
 def _edited(
-    trained: Rows, record: Record, kind: str, row_of: Callable[[str], int | None]
+    trained: Rows, added: list[str], removed: list[str], row_of: Callable[[str], int | None]
 ) -> tuple[Rows, list[str]]:
-    """The rows after a record's edits (`trained` itself if they are the same), and unknown ids."""
-    added: list[int] = []
-    removed: list[int] = []
-    unknown = []
-    for field, value in record.items():
-        if field[0] == kind:
-            row = row_of(field[1:])
-            if row is not None:
-                (added if value == ON else removed).append(row)
-            elif value == ON:
-                unknown.append(field[1:])
-    rows = trained
-    if removed:
-        rows = rows[~member_mask(rows, np.array(sorted(removed), np.int32))]
-    kept = len(rows)
-    if added:
-        rows = np.array(sorted({*rows.tolist(), *added}), np.int32)
-    return (trained if len(rows) == kept == len(trained) else rows), unknown
+    """The rows after the edits (`trained` itself if they are the same), and the unknown ids."""
+    if not (added or removed):
+        return trained, []
+    found = [*map(row_of, added)]
+    before = set(trained.tolist())
+    after = before.union(found).difference([None, *map(row_of, removed)])
+    unknown = [text for text, row in zip(added, found, strict=True) if row is None]
+    return (trained if after == before else np.array(sorted(after), np.int32)), unknown

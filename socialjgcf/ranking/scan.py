@@ -2,16 +2,24 @@
 
 import numpy as np
 
-from socialjgcf.arrays import Floats, Mask, Rows
+from socialjgcf.arrays import Codes, Floats, Mask, Rows
 from socialjgcf.ranking.compiled import kernel
 
 ROUNDING_ALLOWANCE = 1.0001
+
+
+def sketch(vectors: Floats) -> tuple[Codes, Floats]:
+    """One byte for each number, and each row's step. No number is off by over half a step."""
+    steps = np.abs(vectors).max(1) / np.float32(127)
+    return np.rint(vectors / steps.clip(1e-30)[:, None]).astype(np.int8), steps
 
 
 @kernel
 def scan(
     vectors: Floats,
     norms: Floats,
+    codes: Codes,
+    steps: Floats,
     query: Floats,
     rows: Rows,
     budget: int,
@@ -23,18 +31,22 @@ def scan(
     top_scores: Floats,
     scratch: Floats,
 ) -> int:
-    """Merge the best of `rows` and of `boosted` into `top_rows` and `top_scores`.
+    """Merge the best of `rows` into `top_rows` and `top_scores`.
 
-    A row scores `query · vectors[row]` plus its boost, and ties go to the lower row. `rows`
-    rise, and `norms[row]` bounds the length of every vector from that row on, so by
-    Cauchy-Schwarz the scan can end where `|query| * norms[row]` falls to the last top score.
+       A row scores `query · vectors[row]` plus its boost, and ties go to the lower row. `rows`
+       rise, and `norms[row]` bounds the length of every vector from that row on, so by
+       Cauchy-Schwarz the scan can end where `|query| * norms[row]` falls to the last top score.
 
-    It also ends after `budget` of the rows, and then returns the place in `rows` to go on from.
-    Otherwise it returns -1. `scratch` holds a zero for each vector, and is left so.
+       Reading memory is what takes the time, so a row's `sketch`, if given, is tried first.
+
+       It also ends after `budget` of the rows, and then returns the place in `rows` to go on from.
+       Otherwise it returns -1. Boosted rows are scored wherever it ends.
+    `scratch` holds a zero for each vector, and is left so.
     """
-    squares = np.float32(0)
+    squares, rounding = np.float32(0), np.float32(0)
     for value in query:
         squares += value * value
+        rounding += abs(value) * np.float32(0.51)
     length = np.sqrt(squares) * np.float32(ROUNDING_ALLOWANCE)
     for n in range(len(boosted)):
         scratch[boosted[n]] = boosts[n]
@@ -62,6 +74,19 @@ def scan(
             budget -= 1
         elif row <= scanned_to:
             continue
+        if len(codes):
+            code, estimate = codes[row], rounding
+            for column in range(len(query)):
+                estimate += query[column] * np.float32(code[column])
+            if score + estimate * steps[row] < top_scores[last]:
+                continue
+        if not in_order and len(rows) < len(vectors):
+            low, high = 0, len(rows)
+            while low < high:
+                middle = (low + high) // 2
+                low, high = (middle + 1, high) if rows[middle] < row else (low, middle)
+            if low == len(rows) or rows[low] != row:
+                continue
         vector, product = vectors[row], np.float32(0)
         for column in range(len(query)):
             product += query[column] * vector[column]

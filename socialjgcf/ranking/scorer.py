@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from socialjgcf.arrays import NO_ROWS, Floats, Rows, unit_rows
+from socialjgcf.arrays import NO_ROWS, Floats, Mask, Rows, unit_rows
 from socialjgcf.model_store.model import Tables
 from socialjgcf.ranking import fusion
 from socialjgcf.ranking.search import Filters, Query, Ranked, Retriever, Scratch, Searcher
@@ -46,12 +46,18 @@ class Terms(NamedTuple):
         )
 
 
+def _any_at(values: Floats | Mask, rows: Rows) -> bool:
+    """The first row nearly always settles it, which saves a call into numpy."""
+    return bool(len(rows) and (values[rows[0]] or values[rows].any()))
+
+
 class Scorer:
     """Ranks a model's items. Without a retriever it gives the same lists, and needs no FAISS."""
 
     def __init__(self, tables: Tables, retriever: Retriever | None = None) -> None:
         self.tables = tables
-        self.items = Searcher(tables.item_vectors, tables.item_norms, retriever)
+        sketch = tables.item_codes, tables.item_steps
+        self.items = Searcher(tables.item_vectors, tables.item_norms, sketch, retriever)
         self.unfiltered = Filters(np.zeros(len(tables.item_norms), np.bool_))
         # Popularity is a search too, over vectors of width 1.
         most_from_here = np.maximum.accumulate(tables.item_likes[::-1])[::-1].copy()
@@ -64,9 +70,9 @@ class Scorer:
         likes, friends = profile.likes, profile.friends
         if profile.as_trained and len(likes):
             return "model"
-        if profile.guests or (len(friends) and np.count_nonzero(self.has_taste[friends])):
+        if profile.guests or _any_at(self.has_taste, friends):
             return "model" if profile.as_trained else "social"
-        return "history" if np.count_nonzero(self.tables.item_likes[likes]) else "popular"
+        return "history" if _any_at(self.tables.item_likes, likes) else "popular"
 
     def trained_profile(self, row: int) -> Profile:
         tables = self.tables
@@ -74,11 +80,23 @@ class Scorer:
         friends = tables.friend_rows[tables.friend_offsets[row] : tables.friend_offsets[row + 1]]
         return Profile(likes, friends, NO_ROWS, row, (), True)
 
+    def _guest_vectors(self, guests: tuple[Profile, ...]) -> Floats:
+        """From each one's likes or, if they have none, from their trained friends."""
+        tables = self.tables
+        vectors = np.empty((len(guests), len(tables.average_user)), np.float32)
+        for guest, vector in zip(guests, vectors, strict=True):
+            if len(guest.likes):
+                inputs = tables.item_vectors, tables.history_weights, tables.history_gain
+                fusion.history_vector(*inputs, guest.likes, vector)
+            else:
+                vector[:] = unit_rows(tables.user_vectors[guest.friends].sum(0))
+        return vectors
+
     def terms(self, profile: Profile) -> Terms:
         tables, row, likes, friends = self.tables, profile.row, profile.likes, profile.friends
         guest_vectors, guest_offsets, guest_likes = self._no_vectors, _NO_GUESTS, NO_ROWS
         if guests := profile.guests:
-            guest_vectors = unit_rows(np.array([self.query(guest).vector for guest in guests]))
+            guest_vectors = self._guest_vectors(guests)
             guest_offsets = np.cumsum([0, *(len(guest.likes) for guest in guests)])
             guest_likes = np.concatenate([guest.likes for guest in guests])
         trained = int(tables.like_offsets[row + 1] - tables.like_offsets[row]) if row >= 0 else 0

@@ -6,12 +6,13 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from socialjgcf.arrays import NO_FLOATS, NO_ROWS, Floats, Mask, Rows
+from socialjgcf.arrays import NO_FLOATS, NO_ROWS, Codes, Floats, Mask, Rows
 from socialjgcf.limits import MAX_K
 from socialjgcf.ranking.scan import scan
 
 # Scoring the longest vectors first gives the index a score to beat.
-_HEAD = MAX_K + 24
+_HEAD = 2 * MAX_K
+_NO_SKETCH = np.empty((0, 0), np.int8), NO_FLOATS
 
 
 class Ranked(NamedTuple):
@@ -48,8 +49,14 @@ class Retriever(Protocol):
 class Searcher:
     """Searches `vectors`, where `norms[row]` bounds the length of all rows from there on."""
 
-    def __init__(self, vectors: Floats, norms: Floats, retriever: Retriever | None = None) -> None:
-        self._vectors, self._norms, self._retriever = vectors, norms, retriever
+    def __init__(
+        self,
+        vectors: Floats,
+        norms: Floats,
+        sketch: tuple[Codes, Floats] = _NO_SKETCH,
+        retriever: Retriever | None = None,
+    ) -> None:
+        self._table, self._retriever = (vectors, norms, *sketch), retriever
         self._every_row = np.arange(len(vectors), dtype=np.int32)
         self._scratch = Scratch(len(vectors))
 
@@ -60,16 +67,13 @@ class Searcher:
         top_scores.fill(-np.inf)
         vector, boosted, boosts = query
         hidden, blocked, allowed = filters
-        retriever, rows = self._retriever, self._every_row
-        if allowed is not None:
-            keep = member_mask(boosted, allowed)
-            rows, boosted, boosts = allowed, boosted[keep], boosts[keep]
-            if len(allowed) * 4 < len(self._every_row):
-                retriever = None  # an index would mostly find rows that are not allowed
+        rows = self._every_row if allowed is None else allowed
+        # Under a narrow filter, an index would mostly find rows that are not allowed.
+        retriever = self._retriever if len(rows) * 4 >= len(self._every_row) else None
 
         def merge(rows: Rows, budget: int, boosted: Rows, blocked: Rows) -> int:
             return scan(
-                self._vectors, self._norms, vector, rows, budget, boosted, boosts,
+                *self._table, vector, rows, budget, boosted, boosts,
                 blocked, hidden, top_rows, top_scores, self._scratch.floats,
             )  # fmt: skip
 

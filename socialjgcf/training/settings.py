@@ -67,7 +67,7 @@ class Settings(BaseModel):
     steps: Annotated[int, Field(ge=0)] | None = None  # None stops where validation is best
     max_steps: Count = 200
     check_every: Count = 10  # steps between validations
-    patience: Count = 3  # validations without a gain before stopping
+    patience: Count = 6  # validations without a gain before stopping
 
     # Ranking
     served_size: Count | None = None  # wider final vectors are projected down to this

@@ -7,6 +7,7 @@ import numpy as np
 from socialjgcf.arrays import Floats, Offsets, Rows, unit_rows
 from socialjgcf.model_store.model import Tables
 from socialjgcf.ranking.compiled import kernel
+from socialjgcf.ranking.scan import sketch
 from socialjgcf.training.dataset import (
     Indices,
     Matrix,
@@ -57,8 +58,10 @@ def assemble(
     norms = np.concatenate([np.linalg.norm(vectors(every[chunk]), axis=1) for chunk in chunks])
     order = np.argsort(-norms, kind="stable")
     item_vectors = np.empty((len(order), users.shape[1]), np.float32)
+    codes, code_steps = np.empty(item_vectors.shape, np.int8), np.empty(len(order), np.float32)
     for chunk in chunks:
         item_vectors[chunk] = vectors(order[chunk])
+        codes[chunk], code_steps[chunk] = sketch(item_vectors[chunk])
 
     likes, item_likes = likes[:, order], item_likes[order]
     # The graph's own normalization, but with less trust in the vectors of rare items.
@@ -69,6 +72,8 @@ def assemble(
         users,
         item_vectors,
         norms[order],
+        codes,
+        code_steps,
         item_likes,
         history_weights,
         by_user.offsets,
