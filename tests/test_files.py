@@ -48,6 +48,8 @@ VARIANTS = {
     "two exports joined": CLEAN + CLEAN,
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "all quoted": "".join('"' + line.replace(",", '","') + '"\n' for line in CLEAN.split()),
+    "a footer": CLEAN + "(4 rows)\n",
+    "exponents": CLEAN.replace("4.5", "4.5E+00").replace("1.5", "1.5E+00"),
     "CRLF": CLEAN.replace("\n", "\r\n"),
     "CR": CLEAN.replace("\n", "\r"),
     "BOM": CLEAN.encode("utf-8-sig"),
@@ -108,7 +110,8 @@ def test_every_row_is_accounted_for(read):
         "user,friend,trust\na,b,1\nb,a,1\na,b,1\na,a,1\na,c,1\nb,c,-1\nb,,1\n",
     )
     assert inputs.files["interactions"]["counts"] == {
-        "rows": 7, "rows with an empty id": 2, "likes": 2, "seen but not liked": 2, "repeats": 1,
+        "rows": 6, "rows with an empty id": 1, "likes": 2, "seen but not liked": 2, "repeats": 1,
+        "lines with one cell": 1,
     }  # fmt: skip
     assert inputs.files["friends"]["counts"] == {
         "rows": 7, "rows with an empty id": 1, "friendships": 2, "one-way links made mutual": 1,

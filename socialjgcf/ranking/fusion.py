@@ -72,13 +72,19 @@ def vector_terms(
         history_vector(items, weights, gain, trained, own)
         for column in range(width):
             own[column] = tables.user_vectors[user, column] + history[column] - own[column]
-    share = np.float32(1 / max(len(friends) + len(guest_vectors), 1))
+    shares = np.float32(1e-12)
     for n in range(len(friends) + len(guest_vectors)):
-        guest = n - len(friends)
-        vector = tables.user_vectors[friends[n]] if guest < 0 else guest_vectors[guest]
+        if n < len(friends):
+            vector = tables.user_vectors[friends[n]]
+            known_by = tables.friend_offsets[friends[n] + 1] - tables.friend_offsets[friends[n]]
+        else:
+            vector, known_by = guest_vectors[n - len(friends)], len(friends)
+        share = np.float32(1 / np.sqrt(np.sqrt(known_by + 1)))  # everyone's friend says less
+        shares += share
         for column in range(width):
             social[column] += share * vector[column]
     for column in range(width):
+        social[column] /= shares
         average[column] = tables.average_user[column]
     return terms
 

@@ -65,7 +65,7 @@ class Settings(BaseModel):
     learning_rate: Annotated[float, Field(gt=0)] = 0.012
     regularization: Amount = 1e-4  # lambda
     steps: Annotated[int, Field(ge=0)] | None = None  # None stops where validation is best
-    max_steps: Count = 200
+    max_steps: Count = 100
     check_every: Count = 10  # steps between validations
     patience: Count = 6  # validations without a gain before stopping
 

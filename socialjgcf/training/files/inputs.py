@@ -79,7 +79,7 @@ def _split_likes(
     table.counts["likes"], table.counts["seen but not liked"] = len(likes), len(seen)
     table.counts["repeats"] = len(frame) - len(likes) - len(seen)
     if likes.is_empty():
-        problem = "no rows" if frame.is_empty() else "no row that counts as a like"
+        problem = "no rows with both ids" if frame.is_empty() else "no row that counts as a like"
         raise InputError(f"{table.path} has {problem}")
     if with_time and "time" in table.frame.columns:
         timed = frame.with_columns(time=values.seconds(table, options)).filter(is_like)

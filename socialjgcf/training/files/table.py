@@ -140,6 +140,9 @@ def _parse_delimited(
         for line, cells in body:
             if dialect.padded:
                 cells = [cell.strip() for cell in cells]
+            if len(cells) == 1 < width:  # such as a footer
+                counts["lines with one cell"] += 1
+                continue
             if len(cells) != width:
                 if "".join(cells[width:]).strip():
                     raise InputError(

@@ -48,7 +48,7 @@ def liked(table: Table, options: ReadOptions, threshold: float | None = None) ->
         mark
         for mark in ".,"
         if (
-            text.str.contains(rf"^[^{mark}]*[{mark}]\d+$")
+            text.str.contains(rf"^[^{mark}]*[{mark}]\d+(e[-+]?\d+)?$")
             & ~text.str.contains(_GROUPED % f"[{mark}]")
         ).any()
     ]

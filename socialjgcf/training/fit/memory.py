@@ -1,6 +1,10 @@
-"""Refuses a fit that cannot fit, before it starts."""
+"""Refuses a fit that cannot fit, and has the allocator reuse memory during one that can."""
 
+import ctypes
+import platform
 import resource
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
@@ -14,7 +18,24 @@ from socialjgcf.training.settings import Settings
 _TABLE_COPIES = 14  # embeddings, gradients, Adam's two, the best so far, and activations
 _BYTES_PER_LINK = 200
 _BYTES_PER_ITEM = 600
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+
+
+@contextmanager
+def reusing_memory() -> Iterator[None]:
+    """glibc hands each large tensor back to the kernel, and faulting it in again is half a step."""
+    if platform.libc_ver()[0] != "glibc":
+        yield
+        return
+    libc = ctypes.CDLL(None)
+    libc.mallopt(_M_MMAP_MAX, 0)
+    libc.mallopt(_M_TRIM_THRESHOLD, -1)
+    try:
+        yield
+    finally:
+        libc.mallopt(_M_MMAP_MAX, 65_536)
+        libc.malloc_trim(0)
 
 
 def check_memory(dataset: Dataset, settings: Settings, shard: Shard) -> None:

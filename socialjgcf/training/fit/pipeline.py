@@ -13,6 +13,7 @@ from socialjgcf.training.dataset import Matrix
 from socialjgcf.training.fit import blending
 from socialjgcf.training.fit.graphs import Graphs
 from socialjgcf.training.fit.judge import Judge
+from socialjgcf.training.fit.memory import reusing_memory
 from socialjgcf.training.fit.shard import Shard
 from socialjgcf.training.fit.trainer import Trainer, best_steps
 from socialjgcf.training.fit.tuning import tune_start
@@ -47,10 +48,10 @@ def choose(
     graphs = Graphs(split.likes, split.friends, settings, shard)
     judge = Judge(graphs, split)
     if settings.tune and settings.start == "spectral":
-        with watch.stage("tune", "Tuning on held-out likes"):
+        with watch.stage("tune", "Tuning on held-out likes"), reusing_memory():
             deadline = time.monotonic() + settings.time_budget
             settings = tune_start(graphs, settings, judge, seed, deadline)
-    with watch.stage("validate", "Finding where to stop"):
+    with watch.stage("validate", "Finding where to stop"), reusing_memory():
         trainer, curve = Trainer(graphs, settings, seed), []
         if settings.steps is None:
             curve = trainer.run_while_improving(judge)
@@ -93,10 +94,11 @@ def fit_all(
     """The model of all the data. Under torchrun, only the first process gets it."""
     with watch.stage("fit", "Fitting on everything"):
         graphs = Graphs(likes, friends, choice.settings, shard)
-        trainer = Trainer(graphs, choice.settings, seed)
-        trainer.run(choice.settings.steps or 0)
-        vectors = trainer.vectors()
-        del trainer
+        with reusing_memory():
+            trainer = Trainer(graphs, choice.settings, seed)
+            trainer.run(choice.settings.steps or 0)
+            vectors = trainer.vectors()
+            del trainer
         return (
             None if shard.rank else assemble(likes, friends, graphs.core, *vectors, choice.fusion)
         )
