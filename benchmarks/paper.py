@@ -1,4 +1,7 @@
-"""The paper's experiments: python -m benchmarks.paper {models,fusions,sweeps} DATASET RECIPE"""
+"""The paper's experiments: python -m benchmarks.paper EXPERIMENT DATASET RECIPE [ONLY ...]
+
+ONLY picks rows by a setting's name or value.
+"""
 
 import sys
 
@@ -20,9 +23,11 @@ EXPERIMENTS = {
 }
 
 
-def main(experiment, name, recipe):
+def main(experiment, name, recipe, *only):
     row("Setting", "Steps", "Seconds", *METRICS, *(f"cold {metric}" for metric in METRICS))
     for change in EXPERIMENTS[experiment]:
+        if only and not {*only} & {*change, *change.values()}:
+            continue
         # Vectors alone and nothing tuned, so that each row differs only in its one setting.
         settings = {"recipe": recipe, "tune": False, "blend": False} | change
         scores, cost, manifest = train_and_evaluate(dataset(name), **settings)

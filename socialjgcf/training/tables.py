@@ -88,10 +88,17 @@ def assemble(
             item_likes.clip(1) ** -0.25,
         ),
         _column_gain(unit_rows(histories), users),
-        unit_rows(users[user_likes > 0].sum(0)),
+        _popular_taste(item_vectors[:_CHUNK_ROWS], item_likes[:_CHUNK_ROWS]),
         fusion,
     )
     return Assembly(tables, order)
+
+
+def _popular_taste(item_vectors: Floats, item_likes: Floats) -> Floats:
+    """The user whose scores come closest to the items' numbers of likes."""
+    gram = (item_vectors.T @ item_vectors).astype(np.float64)
+    ridge = (1e-3 * gram.diagonal().mean() + 1e-12) * np.eye(len(gram))
+    return unit_rows(np.linalg.solve(gram + ridge, item_vectors.T @ item_likes).astype(np.float32))
 
 
 def _column_gain(inputs: Floats, outputs: Floats) -> Floats:

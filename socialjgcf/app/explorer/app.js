@@ -1,6 +1,6 @@
 // Everything goes through the public API, and every id and title is written as text.
 const LIST_LENGTH = 10;
-const MOST_CHIPS = 15;
+const MOST_CHIPS = 8;
 const SOURCES = {
   model: "From their trained vector",
   social: "Worked out just now, with their friends",

@@ -22,6 +22,8 @@ from socialjgcf.training.settings import Settings
 from socialjgcf.training.signal import friend_signal, verdict
 from socialjgcf.training.splits import remove_users
 
+_REFIT_NOISE = 0.02
+
 
 def compare(
     sources: Sources, test: Path | None, out: Path, settings: Settings, seed: int, device: str
@@ -87,7 +89,7 @@ def _fit_methods(
 
 
 def _answer(groups: dict[str, Any]) -> str:
-    """Yes only where the whole interval of the gain is above zero."""
+    """A gain counts if its interval excludes zero, and it is more than two fits differ by."""
     findings, helped = [], False
     for who, group in (
         ("newcomers with no items", groups["new"]["0"]),
@@ -98,8 +100,8 @@ def _answer(groups: dict[str, Any]) -> str:
             continue
         base = group["methods"][protocols.WITHOUT_FRIENDS]["ndcg@20"]["mean"]
         size = f"{abs(gain['mean']) / base:.0%}" if base else f"{abs(gain['mean']):.4f}"
-        helped |= gain["low"] > 0
-        if gain["low"] > 0 or gain["high"] < 0:
+        if gain["low"] * gain["high"] > 0 and abs(gain["mean"]) > _REFIT_NOISE * base:
+            helped |= gain["low"] > 0
             change = "raise" if gain["low"] > 0 else "lower"
             findings.append(f"For {who}, friends {change} NDCG@20 by {size}.")
         else:
