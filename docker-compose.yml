@@ -22,7 +22,7 @@ services:
     entrypoint: [sh, -ec]
     command:
       - |
-        [ -n "$$OWN_DATA" ] || socialjgcf demo --data-only --folder /data
+        [ -n "$$OWN_DATA" ] || [ -e /data/items.csv ] || socialjgcf demo --data-only --folder /data
         for file in /data/interactions.* /data/friends.* /data/items.*; do
           name=$${file##*/}
           [ ! -e "$$file" ] || set -- "$$@" "--$${name%%.*}" "$$file"

@@ -85,3 +85,9 @@ def test_the_download_is_checked_and_its_terms_stated(tmp_path):
         with pytest.raises(InputError, match="cannot download"):
             download_lastfm(folder, f"{url}.missing", digest)
         assert download_lastfm(folder, url, digest).friends.read_text() == "user_friends.dat"
+
+
+def test_the_demo_overwrites_nobodys_files(tmp_path):
+    (tmp_path / "friends.csv").write_text("mine")
+    assert "friends.csv" in run("demo", "--data-only", "--folder", tmp_path, status=2).stderr
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]

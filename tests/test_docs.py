@@ -18,15 +18,24 @@ def test_the_readme_walkthrough(needs, tmp_path):
     port, text = free_port(), (ROOT / "README.md").read_text()
     section = text[text.index("## Your own files") : text.index("## How good")]
     blocks = re.findall(r"```sh\n(.*?)```", section.replace(":8000", f":{port}"), re.DOTALL)
-    lines = [line for block in blocks for line in block.splitlines() if line.startswith(("socialjgcf", "curl"))]
+    lines = [
+        line
+        for block in blocks
+        for line in block.splitlines()
+        if line.startswith(("socialjgcf", "curl"))
+    ]
     variables, versions = {"SOCIALJGCF_PORT": str(port)}, []
     with ExitStack() as stack:
         for line in ["socialjgcf demo --data-only --folder .", *lines]:
             if line.startswith("socialjgcf serve"):
-                server = stack.enter_context(HttpProcess(["sh", "-c", line], port, env=variables, cwd=tmp_path))
+                server = stack.enter_context(
+                    HttpProcess(["sh", "-c", line], port, env=variables, cwd=tmp_path)
+                )
                 continue
             command = line.replace("curl ", "curl --fail-with-body ")
-            subprocess.run(command, shell=True, cwd=tmp_path, env=environment(**variables), check=True)
+            subprocess.run(
+                command, shell=True, cwd=tmp_path, env=environment(**variables), check=True
+            )
             versions.append(active(tmp_path / "models"))
         first, second = dict.fromkeys(filter(None, versions))
         assert first != second and versions[-1] == first

@@ -50,6 +50,10 @@ VARIANTS = {
     "all quoted": "".join('"' + line.replace(",", '","') + '"\n' for line in CLEAN.split()),
     "a footer": CLEAN + "(4 rows)\n",
     "exponents": CLEAN.replace("4.5", "4.5E+00").replace("1.5", "1.5E+00"),
+    "backslash escapes": '"user","item","rating","note"\n'
+    + "".join('"' + line.replace(",", '","') + '","a \\"b\\" c"\n' for line in BODY.split()),
+    "a long note": "user,item,rating,note\n" + BODY.replace("\n", ',"' + "x," * 70_000 + '"\n'),
+    "notes of several lines": "user,item,rating,note\n" + BODY.replace("\n", ',"a\nb, c, d, e"\n'),
     "CRLF": CLEAN.replace("\n", "\r\n"),
     "CR": CLEAN.replace("\n", "\r"),
     "BOM": CLEAN.encode("utf-8-sig"),
@@ -111,12 +115,21 @@ def test_every_row_is_accounted_for(read):
     )
     assert inputs.files["interactions"]["counts"] == {
         "rows": 6, "rows with an empty id": 1, "likes": 2, "seen but not liked": 2, "repeats": 1,
-        "lines with one cell": 1,
+        "lines with one cell": 1, "blank weights, taken as yes": 1,
     }  # fmt: skip
     assert inputs.files["friends"]["counts"] == {
         "rows": 7, "rows with an empty id": 1, "friendships": 2, "one-way links made mutual": 1,
         "self-links": 1, "repeats": 1, "links of weight zero or less": 1,
     }  # fmt: skip
+
+
+def test_less_usual_files(read):
+    assert read("1 10 3,5\n2 10 2,5\n", min_rating=3).likes.rows() == [("1", "10")]
+    assert read("user,item,liked\na,x,yes\na,y,\na,z,no\n").likes.rows() == [("a", "x")]
+    assert read(CLEAN, items="7,Dune,book\n").catalog.rows() == [("7", "Dune", ["book"])]
+    listed = {"id": "7", "genres": ["Arts, Crafts"]}
+    for items in (json.dumps(listed), parquet([listed])):
+        assert read(CLEAN, items=items).catalog.rows() == [("7", "", ["Arts, Crafts"])]
 
 
 def test_stray_quotes_in_titles_are_text(read):
@@ -158,6 +171,9 @@ def test_dates_keep_their_order(read, early, late, options):
         ("user\na\n", {}, "no item column"),
         ("who,what\n1,2\n", {}, "--interaction-columns user=NAME"),
         ("user,movie,artist\n1,2,3\n", {}, "'movie' or 'artist'"),
+        ("user_id,song,artist_id\n1,2,3\n", {}, "'song' or 'artist_id'"),
+        ("id1,id2\n1,2\n3,4\n", {}, "no user column"),
+        ("user,item,time\na,b,23:00\n", {"with_time": True}, "is not a date"),
         ("user,friend_id\n1,2\n", {}, "wrong way round"),
         ("user,item\na,b\nc,d,e\n", {}, "line 3 has 3 cells"),
         ("user,item,rating\na,b,good\n", {}, "line 2: the weight 'good' is not a number"),

@@ -107,3 +107,9 @@ def test_the_report_splits_by_time_and_says_that_friends_help(page, demo, tmp_pa
         "[...document.images].map(image => image.src.startsWith('data:') && image.naturalWidth > 0)"
     )
     assert page.evaluate(drawn) == [True] * 3
+
+
+def test_the_api_docs_need_no_other_host(page, reader):
+    page.goto(f"{reader.base_url}/docs")
+    expect(page.get_by_text("/users/{id}/recommendations").first).to_be_visible()
+    page.goto("about:blank")

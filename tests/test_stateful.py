@@ -29,7 +29,7 @@ class Reference:
         links = [sorted(link) for link in self.links]
         pl.DataFrame(links, ["user", "friend"], orient="row").write_csv(self.files.friends)
         train(self.files, self.models, config=QUICK)
-        self.edited = set()
+        self.edited, self.erased = set(), set()
         self.catalogs = [self.all_items()]
 
     def all_items(self):
@@ -72,6 +72,7 @@ class Reference:
 
     def erase(self, http, user, _):
         ok(http.delete(f"/users/{user}"), 204)
+        self.erased.add(user)
         self.likes.pop(user, None)
         self.seen.pop(user, None)
         self.links = {link for link in self.links if user not in link}
@@ -89,7 +90,8 @@ class Reference:
         for user in USERS:
             found = ok(http.get(f"/users/{user}"), 200 if user in self.likes else 404)
             if user in self.likes:
-                friends = sorted(f for link in self.links if user in link for f in link - {user})
+                linked = {friend for link in self.links if user in link for friend in link}
+                friends = sorted(linked - {user} - (self.erased - self.likes.keys()))
                 assert found == {"id": user, "friends": friends, "items": sorted(self.likes[user])}
                 eligible = self.catalogs[-1] - self.likes[user] - self.seen[user] - self.hidden
                 assert sorted(listed(http, user, k=100)) == sorted(eligible)

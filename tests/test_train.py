@@ -93,6 +93,7 @@ def test_odd_data_trains_and_serves(name, tmp_path):
         (None, ["--interactions", "missing.csv"], "missing.csv: No such file"),
         (None, ["--seed", "x"], "--seed"),
         (None, ["--state", "typo.db"], "no state file at typo.db"),
+        (None, ["--state", "localhost:6379"], "redis://"),
         ("lerning_rate = 1", [], "lerning_rate: there is no such setting"),
         ("a = -3", [], "greater than -1"),
         ("tune = false\nlearning_rate = 1e30", [], "loss is not finite"),
@@ -126,8 +127,9 @@ def test_a_far_worse_version_is_kept_but_not_activated(demo, models, tmp_path):
     run("models", "activate", new["version"], env={"SOCIALJGCF_MODELS": str(models)})
     assert before in run("models", "rollback", "--models", models).stdout
     assert "no earlier version" in run("models", "rollback", "--models", models, status=2).stderr
+    (models / "2026-12-01-backup").mkdir()
     run("models", "prune", "--keep", 1, "--models", models)
-    assert ModelFolder(models).versions() == [before]
+    assert sorted(path.name for path in models.glob("2*")) == ["2026-12-01-backup", before]
 
 
 def test_retraining_takes_in_live_writes_and_leaves_out_the_erased(demo, models, state):

@@ -29,15 +29,8 @@ def serve(config: Config) -> None:
     asyncio.run(_check_store(config))
     check_port(config.host, config.port)
     with TemporaryDirectory(prefix="socialjgcf-metrics-") as metrics:
-        os.environ.update(
-            {
-                CONFIG_VARIABLE: config.model_dump_json(),
-                "PROMETHEUS_MULTIPROC_DIR": metrics,
-                # Requests are small and many, so thread pools would only fight the workers.
-                "OMP_NUM_THREADS": "1",
-                "OPENBLAS_NUM_THREADS": "1",
-            }
-        )
+        os.environ[CONFIG_VARIABLE] = config.model_dump_json()
+        os.environ["PROMETHEUS_MULTIPROC_DIR"] = metrics
         # uvicorn raises the signal again once it has stopped gracefully, which is no failure.
         for stop in (signal.SIGINT, signal.SIGTERM):
             signal.signal(stop, lambda *_: sys.exit(0))

@@ -12,14 +12,17 @@ from typing import TypeVar
 
 from socialjgcf.app.config import Config
 from socialjgcf.app.logs import logger
-from socialjgcf.app.problems import ProblemError
+from socialjgcf.app.problems import ProblemError, unknown_user
 from socialjgcf.errors import StateUnavailableError
+from socialjgcf.live_state.changes import Record
 from socialjgcf.live_state.location import store_at
 from socialjgcf.model_store.versions import ModelFolder
+from socialjgcf.ranking.people import Person
 from socialjgcf.ranking.recommender import Recommender
 
 Result = TypeVar("Result")
 
+HEAVY_IDS = 1_000
 _POLL_SECONDS = 0.25
 _POLLS_BEFORE_RETRY = 40
 
@@ -50,6 +53,17 @@ class Service:
         """Run heavy work on another thread, so that light requests go on being answered."""
         return await asyncio.get_running_loop().run_in_executor(self._heavy, work, *arguments)
 
+    async def find_person(self, recommender: Recommender, user: str, record: Record) -> Person:
+        people = recommender.people
+        if len(record) > HEAVY_IDS:
+            person = await self.aside(people.resolve, user, record)
+        else:
+            person = people.resolve(user, record)
+        if person is None:
+            raise unknown_user(user)
+        await people.add_guests(person)
+        return person
+
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         async with self.store:
@@ -79,7 +93,7 @@ class Service:
             if self.loaded is None or self.loaded.manifest.version != active:
                 recommender = await asyncio.to_thread(self._load, active)
                 with suppress(StateUnavailableError):  # the first request will catch up instead
-                    await recommender.people.records([])
+                    await recommender.people.refresh()
                 self.loaded = recommender
                 logger.info("serving model %s", active)
             self.refused = None

@@ -106,6 +106,8 @@ def evaluate(test: Path, models: Path, as_json: bool, **given: Any) -> None:
 @option("--access-log/--no-access-log", default=True, help="Log one JSON line for each request.")
 def serve(**given: Any) -> None:
     """Serve the HTTP API and the explorer page, following the active version."""
+    # Read when numpy and FAISS load. Requests are small, so pools would only fight the workers.
+    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
     from socialjgcf.app.config import Config
     from socialjgcf.app.server import serve
 

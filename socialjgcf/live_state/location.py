@@ -1,5 +1,6 @@
 """Turns `--state` into a store."""
 
+import re
 from pathlib import Path
 
 from socialjgcf.errors import InputError
@@ -10,7 +11,7 @@ _DEFAULT_FILE = "state.db"
 
 
 def store_at(state: str | None, models: Path) -> Store:
-    if state is None or "://" not in state:
+    if state is None or not re.search(r"://|:\d+(/\d+)?$", state):
         return SqliteStore(Path(state or models / _DEFAULT_FILE))
     if not state.startswith(("redis://", "rediss://")):
         raise InputError("--state takes the path of a SQLite file, or a redis:// or rediss:// URL")

@@ -1,5 +1,6 @@
 """Writes, seals, checks and maps one version's folder."""
 
+import hashlib
 import os
 from dataclasses import dataclass
 from datetime import datetime
@@ -93,11 +94,8 @@ def flush(path: Path) -> None:
 
 
 def _checksum(path: Path) -> str:
-    digest = xxhash.xxh3_128()
     with path.open("rb") as file:
-        while block := file.read(2**20):
-            digest.update(block)
-    return digest.hexdigest()
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
 
 
 def seal(folder: Path, manifest: Manifest) -> None:

@@ -20,6 +20,7 @@ from socialjgcf.model_store.files import (
 )
 
 POINTER = "active.txt"
+_VERSIONS = "-".join("[0-9]" * digits for digits in (8, 6, 3))
 _LEFTOVERS = ".tmp-*"
 _WORST_SCORE_RATIO = 2 / 3
 _FEWEST_USERS_TO_JUDGE = 50
@@ -33,7 +34,7 @@ class ModelFolder:
 
     def versions(self) -> list[str]:
         """Every version's name, oldest first."""
-        return sorted(path.name for path in self.path.glob("[0-9]*-*-*") if path.is_dir())
+        return sorted(path.name for path in self.path.glob(_VERSIONS))
 
     def _history(self) -> list[str]:
         try:
@@ -80,10 +81,12 @@ class ModelFolder:
             return earlier[-1]
 
     def prune(self, keep: int) -> list[str]:
-        """Delete all but `keep` versions: the active one, those before it, then the newest."""
+        """Keep this many versions: the active one, the newest, then rollback's next ones."""
         with self._pointer_lock():
             versions, history = self.versions(), self._history()
-            by_worth = dict.fromkeys([*reversed(history), *reversed(versions)])
+            by_worth = dict.fromkeys(
+                [*history[-1:], *versions[-1:], *history[::-1], *versions[::-1]]
+            )
             doomed = [version for version in by_worth if version in versions][keep:]
             for version in doomed:
                 # Renamed first, so that a crash leaves a leftover and not half a version.

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from socialjgcf.arrays import Floats, Rows
 from socialjgcf.model_store.model import Tables
 from socialjgcf.ranking.scan import ROUNDING_ALLOWANCE
-from socialjgcf.ranking.search import Filters, member_mask
+from socialjgcf.ranking.search import Filters
 
 NOT_QUANTIZED: NDArray[np.uint8] = np.empty(0, np.uint8)
 
@@ -73,10 +73,7 @@ class QuantizedRetriever(ExactRetriever):
         self, vector: Floats, start: int, top_scores: Floats, filters: Filters
     ) -> Iterator[Rows]:
         rows = _rising(self._index.search(vector[None], _SHORTLIST)[1])
-        eligible = ~filters.hidden[rows] & ~member_mask(rows, np.sort(filters.blocked))
-        if filters.allowed is not None:
-            eligible &= member_mask(rows, filters.allowed)
-        if np.count_nonzero(eligible) < _FEWEST_ELIGIBLE:
+        if np.count_nonzero(filters.admit(rows)) < _FEWEST_ELIGIBLE:
             yield from super().candidates(vector, start, top_scores, filters)
         else:
             yield rows

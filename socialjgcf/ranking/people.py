@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from heapq import nlargest
 
 import numpy as np
 
@@ -12,7 +13,8 @@ from socialjgcf.model_store.model import Model
 from socialjgcf.ranking.overlay import Overlay
 from socialjgcf.ranking.scorer import Profile, Scorer
 
-MOST_GUESTS = 200
+_MOST_GUESTS = 200
+_MOST_GUEST_FIELDS = 1_000
 
 
 @dataclass(slots=True)
@@ -47,6 +49,11 @@ class People:
             overlay.apply(await self._store.shared_since(overlay.revision))
         return records
 
+    async def refresh(self) -> Overlay:
+        """The catalog edits and erasures, as of now."""
+        await self.records(())
+        return self.overlay
+
     def resolve(self, user: str, record: Record) -> Person | None:
         """None for someone who is in neither the model nor the live state."""
         overlay, row = self.overlay, self.overlay.user_row(user)
@@ -77,10 +84,14 @@ class People:
 
     async def add_guests(self, person: Person) -> None:
         """Look up the friends who joined after training, so that their tastes count too."""
-        ids = sorted(person.other_friends)[:MOST_GUESTS]
+        if not person.other_friends:
+            return
+        ids = sorted(person.other_friends)[:_MOST_GUESTS]
         guests = {}
         for friend, record in zip(ids, await self.records(ids), strict=True):
             # A guest's friends matter only if they have no likes, and are slow to look up.
+            if len(record) > _MOST_GUEST_FIELDS:
+                record = dict(nlargest(_MOST_GUEST_FIELDS, record.items()))  # EXISTS sorts last
             guest = self.resolve(friend, {f: v for f, v in record.items() if f[0] != FRIEND})
             if guest and not len(guest.profile.likes):
                 guest = self.resolve(friend, record)
@@ -99,6 +110,6 @@ def _edited(
         return trained, []
     found = [*map(row_of, added)]
     before = set(trained.tolist())
-    after = before.union(found).difference([None, *map(row_of, removed)])
+    after = before.union([row for row in found if row is not None]).difference(map(row_of, removed))
     unknown = [text for text, row in zip(added, found, strict=True) if row is None]
     return (trained if after == before else np.array(sorted(after), np.int32)), unknown

@@ -1,5 +1,7 @@
 """Names a user's own friends and items that support each recommendation."""
 
+import asyncio
+
 import numpy as np
 
 from socialjgcf.arrays import Rows
@@ -19,7 +21,9 @@ async def reasons(
     profile, tables = person.profile, model.tables
     ids = [*person.guest_ids, *model.users.ids.take(profile.friends[:_MOST_CONSIDERED].tolist())]
     because: list[dict[str, list[str]]] = [{"friends": [], "items": []} for _ in rows]
-    for name, record in zip(ids, await people.records(ids), strict=True):
+    for count, (name, record) in enumerate(zip(ids, await people.records(ids), strict=True), 1):
+        if count % 50 == 0:
+            await asyncio.sleep(0)  # other requests get their turn
         if friend := people.resolve(name, record):
             for place in np.flatnonzero(member_mask(rows, friend.profile.likes)):
                 if len(because[place]["friends"]) < _FRIENDS_NAMED:

@@ -22,40 +22,39 @@ class Recommender:
         self.scorer = Scorer(tables, best_retriever(tables, version.index.quantized))
         self.people = People(version.model, self.scorer, store)
 
-    def filters(
+    def catalog_filters(self, categories: Sequence[str] = ()) -> Filters:
+        """Without hidden items, and within any of the categories. Not for other threads."""
+        overlay = self.people.overlay
+        allowed = overlay.category_rows(frozenset(categories)) if categories else None
+        return Filters(overlay.hidden_rows, NO_ROWS, allowed)
+
+    def narrowed(
         self,
-        exclude: Sequence[str] = (),
+        filters: Filters,
+        exclude: Sequence[str],
         allow: Sequence[str] | None = None,
-        categories: Sequence[str] = (),
         already_shown: bytes = b"",
     ) -> Filters:
         """`already_shown` holds the fingerprints of the items on earlier pages."""
-        items, overlay = self.model.items, self.people.overlay
-        blocked = items.known_rows(exclude) if exclude else NO_ROWS
-        if already_shown:
-            blocked = np.union1d(blocked, items.fingerprint_rows(already_shown))
-        allowed = overlay.category_rows(frozenset(categories)) if categories else None
+        items, (hidden, blocked, allowed) = self.model.items, filters
+        if exclude or already_shown:
+            blocked = np.union1d(items.known_rows(exclude), items.fingerprint_rows(already_shown))
         if allow is not None:
             rows = items.known_rows(allow)
             allowed = rows if allowed is None else rows[member_mask(rows, allowed)]
-        return Filters(overlay.hidden_rows, blocked, allowed)
+        return Filters(hidden, blocked, allowed)
 
     def recommend(self, profile: Profile, k: int, filters: Filters) -> Ranked:
         """The start of an unchanged user's list was ranked at publication, by the same code."""
-        if profile.as_trained and k <= self._index.top_rows.shape[1]:
+        depth, allowed = self._index.top_rows.shape[1], filters.allowed
+        likely = depth if allowed is None else 2 * depth * len(allowed) / len(filters.hidden)
+        if profile.as_trained and k <= likely:
             rows, scores = self._index.top_rows[profile.row], self._index.top_scores[profile.row]
-            hidden, blocked, allowed = filters
-            if (
-                self.people.overlay.any_hidden
-                or len(blocked)
-                or len(profile.seen)
-                or allowed is not None
-            ):
-                keep = ~(
-                    hidden[rows] | member_mask(rows, blocked) | member_mask(rows, profile.seen)
-                )
-                if allowed is not None:
-                    keep &= member_mask(rows, allowed)
+            if len(filters.blocked) or allowed is not None or self.people.overlay.any_hidden:
+                keep = filters.admit(rows)
+                rows, scores = rows[keep], scores[keep]
+            if len(profile.seen):
+                keep = ~member_mask(rows, profile.seen)
                 rows, scores = rows[keep], scores[keep]
             if len(rows) >= k and rows[k - 1] >= 0:
                 return Ranked(rows[:k], scores[:k])

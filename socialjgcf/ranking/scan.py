@@ -33,14 +33,15 @@ def scan(
 ) -> int:
     """Merge the best of `rows` into `top_rows` and `top_scores`.
 
-       A row scores `query · vectors[row]` plus its boost, and ties go to the lower row. `rows`
-       rise, and `norms[row]` bounds the length of every vector from that row on, so by
-       Cauchy-Schwarz the scan can end where `|query| * norms[row]` falls to the last top score.
+    A row scores `query · vectors[row]` plus its boost, and ties go to the lower row. `rows`
+    rise, and `norms[row]` bounds the length of every vector from that row on, so by
+    Cauchy-Schwarz the scan can end where `|query| * norms[row]` falls to the last top score.
 
-       Reading memory is what takes the time, so a row's `sketch`, if given, is tried first.
+    Reading memory is what takes the time, so a row's `sketch`, if given, is tried first.
 
-       It also ends after `budget` of the rows, and then returns the place in `rows` to go on from.
-       Otherwise it returns -1. Boosted rows are scored wherever it ends.
+    It also ends after `budget` of the rows, and then returns the place in `rows` to go on from.
+    Otherwise it returns -1. Boosted rows are scored wherever it ends.
+
     `scratch` holds a zero for each vector, and is left so.
     """
     squares, rounding = np.float32(0), np.float32(0)
@@ -81,7 +82,7 @@ def scan(
             if score + estimate * steps[row] < top_scores[last]:
                 continue
         if not in_order and len(rows) < len(vectors):
-            low, high = 0, len(rows)
+            low, high = 0, len(rows)  # np.searchsorted would add a second to the first run
             while low < high:
                 middle = (low + high) // 2
                 low, high = (middle + 1, high) if rows[middle] < row else (low, middle)

@@ -35,6 +35,10 @@ class Filters(NamedTuple):
     blocked: Rows = NO_ROWS
     allowed: Rows | None = None
 
+    def admit(self, rows: Rows) -> Mask:
+        admitted = ~(self.hidden[rows] | member_mask(rows, np.sort(self.blocked)))
+        return admitted if self.allowed is None else admitted & member_mask(rows, self.allowed)
+
 
 class Retriever(Protocol):
     def candidates(

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from socialjgcf.errors import InputError
 from socialjgcf.training.dataset import Indices
 from socialjgcf.training.files.inputs import Sources
 
@@ -52,10 +53,10 @@ def generate(shape: Shape, seed: int = 0) -> tuple[Indices, Indices]:
     return likes, links[links[:, 0] != links[:, 1]]
 
 
-def write_demo(folder: Path, seed: int = 0) -> Sources:
+def write_demo(folder: Path) -> Sources:
     """A small community with readable names: user `jazz-1` mostly likes items like `jazz-guide`."""
     shape, hobbies = Shape(), _HOBBIES.split()
-    likes, links = generate(shape, seed)
+    likes, links = generate(shape)
     users = pl.Series(
         f"{hobbies[n % shape.circles]}-{n // shape.circles + 1}" for n in range(shape.users)
     )
@@ -69,7 +70,14 @@ def write_demo(folder: Path, seed: int = 0) -> Sources:
         "friends": {"user": users.gather(links[:, 0]), "friend": users.gather(links[:, 1])},
         "items": {"item": items, "title": titles, "categories": [f"{h}|{t}" for _, t, h in words]},
     }
+    files = {
+        folder / f"{n}.csv": pl.DataFrame(table).write_csv().encode() for n, table in tables.items()
+    }
+    for path, content in files.items():
+        if path.exists() and path.read_bytes() != content:
+            raise InputError(f"{path} exists and is not the demo's: pass another --folder")
     folder.mkdir(parents=True, exist_ok=True)
-    for name, columns in tables.items():
-        pl.DataFrame(columns).write_csv(folder / f"{name}.csv")
-    return Sources(folder / "interactions.csv", folder / "friends.csv", folder / "items.csv")
+    for path, content in files.items():
+        path.write_bytes(content)
+    interactions, friends, catalog = files
+    return Sources(interactions, friends, catalog)

@@ -27,7 +27,7 @@ def evaluate(test: Path, options: ReadOptions, models: Path) -> dict[str, dict[s
             f"the ids don't match: the model has no user of {test}, such as {users[0]!r}"
         )
     profiles = [person.profile if person else Profile(NO_ROWS, NO_ROWS) for person in people]
-    k, filters, items = metrics.DEPTH, recommender.filters(), recommender.model.items
+    k, filters, items = metrics.DEPTH, recommender.catalog_filters(), recommender.model.items
     lists, _ = rank_all(lambda profile: recommender.recommend(profile, k, filters), profiles, k)
     hit = metrics.hits(lists, targets_matrix([items.known_rows(ids) for ids in wanted], len(items)))
     counts = np.array([len(ids) for ids in wanted])

@@ -59,8 +59,7 @@ async def _everyone(models: Path, state: str | None) -> tuple[Recommender, dict[
             some = ordered[start : start + _READ_AT_ONCE]
             for user, record in zip(some, await people.records(some), strict=True):
                 if person := people.resolve(user, record):
-                    if person.other_friends:
-                        await people.add_guests(person)
+                    await people.add_guests(person)
                     profiles[user] = person.profile
     return (
         recommender,
@@ -85,7 +84,7 @@ def _lists(
     ids = _texts(recommender.model.items.ids)
     items = pl.Series(ids)
     titles = pl.Series(recommender.people.overlay.titles(range(len(ids)), ids)).replace("", None)
-    filters = recommender.filters()
+    filters = recommender.catalog_filters()
     for chunk in _chunks(len(profiles), k):
         rows, scores = rank_all(lambda p: recommender.recommend(p, k, filters), profiles[chunk], k)
         who, place = np.nonzero(rows >= 0)

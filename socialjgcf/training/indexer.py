@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from socialjgcf.arrays import NO_ROWS
 from socialjgcf.model_store.files import Search, map_arrays, write_arrays
 from socialjgcf.model_store.model import Index, Model, Tables
 from socialjgcf.ranking.index import NOT_QUANTIZED, ExactRetriever, QuantizedRetriever, quantize
@@ -16,7 +17,7 @@ from socialjgcf.training.metrics import DEPTH
 from socialjgcf.training.threads import rank_all
 
 _STORED_DEPTH = 50
-_SAMPLED_USERS = 250
+_SAMPLED_USERS = 200
 _MOST_ROWS_FOR_EXACT = 20_000  # searched for the average user
 _LOWEST_RECALL = 0.995
 
@@ -40,13 +41,15 @@ def _choose_search(tables: Tables) -> tuple[NDArray[np.uint8], Search]:
     retriever = ExactRetriever(tables)
     exact, users = Scorer(tables, retriever), len(tables.user_vectors)
     trained = [exact.trained_profile(n) for n in range(0, users, max(users // _SAMPLED_USERS, 1))]
-    profiles = trained + [Profile(p.likes[:1], p.friends) for p in trained]
+    newcomers = [Profile(p.likes[:1], p.friends) for p in trained]
+    profiles = trained + newcomers + [Profile(p.likes[-1:], NO_ROWS) for p in trained]
 
     def lists(scorer: Scorer) -> list[set[int]]:
         return [set(scorer.rank(p, DEPTH, scorer.unfiltered).rows.tolist()) for p in profiles]
 
     truth = lists(exact)
-    if retriever.rows_searched / len(profiles) > _MOST_ROWS_FOR_EXACT:
+    affordable = max(_MOST_ROWS_FOR_EXACT, len(tables.item_norms) // 10)
+    if retriever.rows_searched / len(profiles) > affordable:
         for columns_per_code in (4, 2, 1):
             quantized = quantize(tables.item_vectors, columns_per_code)
             found = lists(Scorer(tables, QuantizedRetriever(tables, quantized)))

@@ -14,7 +14,7 @@ _MOST_LIKES = 5_000  # heavier users cost much to compare, and overlap little wi
 def friend_signal(dataset: Dataset) -> float | None:
     """The mean Jaccard overlap of friends' likes, over that of the same people paired at random.
 
-    1 means that the graph says nothing about taste. None means too few links to tell.
+    1 means that the graph says nothing about taste. None means too little data to tell.
     """
     likes, counts = dataset.likes, row_counts(dataset.likes)
     links = dataset.friends.tocoo()
@@ -38,7 +38,7 @@ def friend_signal(dataset: Dataset) -> float | None:
 
 def verdict(signal: float | None) -> str:
     if signal is None:
-        return "There are too few friendships to tell whether friends share tastes."
+        return "There is too little data to tell whether friends share tastes."
     finding = f"Friends share {signal:.2f} times as many items as strangers"
     if signal < WEAK_SIGNAL:
         return f"{finding}: the graph carries little or no signal. Do the two files' ids line up?"

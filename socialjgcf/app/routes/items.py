@@ -28,9 +28,9 @@ def _entry(recommender: Recommender, item: str) -> dict[str, object]:
 
 @router.get("/items", response_model=schemas.Items)
 async def find_items(service: Running, query: Annotated[schemas.FindQuery, Query()]) -> Reply:
-    """Trained items whose title or id holds the text `q`, the best known first."""
+    """Items whose id, or title at training time, holds the text `q`, the best known first."""
     recommender = service.recommender
-    await recommender.people.records([])
+    await recommender.people.refresh()
     model = recommender.model
     found = (
         islice(texts.containing(query.q), query.k) for texts in (model.titles, model.items.ids)
@@ -43,7 +43,7 @@ async def find_items(service: Running, query: Annotated[schemas.FindQuery, Query
 async def get_item(service: Running, id: Id) -> Reply:
     """The item's title, categories and whether it is hidden."""
     recommender = service.recommender
-    await recommender.people.records([])
+    await recommender.people.refresh()
     return json_reply(_entry(recommender, id))
 
 
@@ -58,8 +58,8 @@ async def put_item(service: Running, id: Id, body: schemas.ItemEdit) -> Reply:
     if body.hidden is not None:
         fields[HIDDEN + id] = ON if body.hidden else OFF
     if not fields:
-        await recommender.people.records([])
-        fields = {} if recommender.people.overlay.item(id) else {CATEGORIES + id: "[]"}
+        overlay = await recommender.people.refresh()
+        fields = {} if overlay.item(id) else {CATEGORIES + id: "[]"}
     await service.store.write(Change(shared=fields))
     return await get_item(service, id)
 
@@ -70,11 +70,11 @@ async def similar_items(
 ) -> Reply:
     """What liking this item points to. For an item with no trained likes, the popular ones."""
     recommender = service.recommender
-    await recommender.people.records([])
+    await recommender.people.refresh()
     if (row := recommender.model.items.row(id)) is None:
         _entry(recommender, id)
     profile = Profile(NO_ROWS if row is None else np.array([row], np.int32), NO_ROWS)
-    filters = recommender.filters(query.exclude, None, query.category)
+    filters = recommender.narrowed(recommender.catalog_filters(query.category), query.exclude)
     ranked = recommender.scorer.rank(profile, query.k, filters, personal=True)
     return json_reply(
         {

@@ -10,34 +10,17 @@ from fastapi import Query
 from socialjgcf import limits
 from socialjgcf.app import metrics, schemas
 from socialjgcf.app.dispatch import Running, api_router
-from socialjgcf.app.problems import ProblemError, Reply, json_reply, unknown_user
-from socialjgcf.app.service import Service
+from socialjgcf.app.problems import ProblemError, Reply, json_reply
+from socialjgcf.app.service import HEAVY_IDS, Service
 from socialjgcf.live_state.changes import EXISTS, FRIEND, LIKE, ON, Record
 from socialjgcf.model_store.vocabulary import FINGERPRINT_BYTES, fingerprints
-from socialjgcf.ranking.people import Person
 from socialjgcf.ranking.reasons import reasons
 from socialjgcf.ranking.recommender import Recommender
 from socialjgcf.ranking.search import Filters
 
 router = api_router("Recommendations")
 
-_HEAVY_IDS = 1_000
 _HEAVY_K = 200
-
-
-async def find_person(
-    service: Service, recommender: Recommender, user: str, record: Record
-) -> Person:
-    people = recommender.people
-    if len(record) > _HEAVY_IDS:
-        person = await service.aside(people.resolve, user, record)
-    else:
-        person = people.resolve(user, record)
-    if person is None:
-        raise unknown_user(user)
-    if person.other_friends:
-        await people.add_guests(person)
-    return person
 
 
 async def _list_for(
@@ -49,9 +32,9 @@ async def _list_for(
     filters: Filters,
     explain: bool = False,
 ) -> dict[str, Any]:
-    person = await find_person(service, recommender, user or "", record)
+    person = await service.find_person(recommender, user or "", record)
     profile = person.profile
-    if k > _HEAVY_K or len(profile.likes) + len(profile.friends) > _HEAVY_IDS:
+    if k > _HEAVY_K or len(profile.likes) + len(profile.friends) > HEAVY_IDS:
         ranked = await service.aside(recommender.recommend, profile, k, filters)
     else:
         ranked = recommender.recommend(profile, k, filters)
@@ -80,9 +63,10 @@ async def _body_filters(
     shown: bytes = b"",
 ) -> Filters:
     categories: Sequence[str] = [body.category] if isinstance(body.category, str) else body.category
-    if len(body.exclude) + len(body.allow or ()) > _HEAVY_IDS:
-        return await service.aside(recommender.filters, body.exclude, body.allow, categories, shown)
-    return recommender.filters(body.exclude, body.allow, categories, shown)
+    catalog = recommender.catalog_filters(categories)
+    if len(body.exclude) + len(body.allow or ()) > HEAVY_IDS:
+        return await service.aside(recommender.narrowed, catalog, body.exclude, body.allow, shown)
+    return recommender.narrowed(catalog, body.exclude, body.allow, shown)
 
 
 @router.get("/users/{id}/recommendations", response_model=schemas.Recommendations)
@@ -93,7 +77,9 @@ async def recommend(
     recommender, k = service.recommender, query.k
     (record,) = await recommender.people.records((id,))
     shown = urlsafe_b64decode(query.cursor) if query.cursor else b""
-    filters = recommender.filters(query.exclude, None, query.category, shown)
+    filters = recommender.narrowed(
+        recommender.catalog_filters(query.category), query.exclude, None, shown
+    )
     content = await _list_for(service, recommender, id, record, k, filters, query.explain)
     return _page(content, k, shown)
 

@@ -25,7 +25,7 @@ async def liveness(service: Running) -> Reply:
 @router.get("/readyz", response_model=schemas.Health, openapi_extra={"security": []})
 async def readiness(service: Running) -> Reply:
     """A model is loaded, and the state store answers."""
-    await service.recommender.people.records([])
+    await service.recommender.people.refresh()
     return json_reply({"status": "ready"})
 
 

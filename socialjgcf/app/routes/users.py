@@ -10,7 +10,6 @@ from fastapi import Query
 from socialjgcf.app import schemas
 from socialjgcf.app.dispatch import Running, api_router, problems
 from socialjgcf.app.problems import NO_CONTENT, ProblemError, Reply, json_reply, unknown_user
-from socialjgcf.app.routes.lists import find_person
 from socialjgcf.app.schemas import Id
 from socialjgcf.live_state.changes import ERASED, EXISTS, LIKE, OFF, ON, SEEN, SIGN_UP, Change
 from socialjgcf.ranking.recommender import Recommender
@@ -78,8 +77,7 @@ async def sign_up(service: Running, body: schemas.SignUp) -> Reply:
 async def find_users(service: Running, query: Annotated[schemas.FindQuery, Query()]) -> Reply:
     """Ids of trained users that hold the text `q`."""
     recommender = service.recommender
-    await recommender.people.records([])
-    ids, erased = recommender.model.users.ids, recommender.people.overlay.erased_rows
+    ids, erased = recommender.model.users.ids, (await recommender.people.refresh()).erased_rows
     rows = islice((row for row in ids.containing(query.q) if not erased[row]), query.k)
     return json_reply({"users": await service.aside(ids.take, rows)})
 
@@ -89,8 +87,11 @@ async def get_user(service: Running, id: Id) -> Reply:
     """The user's friends and liked items, trained and live together."""
     recommender = service.recommender
     (record,) = await recommender.people.records([id])
-    person, model = await find_person(service, recommender, id, record), recommender.model
-    friends = [*model.users.ids.take(person.profile.friends.tolist()), *person.other_friends]
+    person, model = await service.find_person(recommender, id, record), recommender.model
+    # A write that raced with an erasure, or came from a stale copy, can name an erased id again.
+    erased = recommender.people.overlay.erased.intersection(person.other_friends)
+    others = set(person.other_friends).difference(await _strangers(recommender, list(erased)))
+    friends = [*model.users.ids.take(person.profile.friends.tolist()), *others]
     items = [*model.items.ids.take(person.profile.likes.tolist()), *person.other_likes]
     return json_reply({"id": id, "friends": sorted(friends), "items": sorted(items)})
 
@@ -157,7 +158,7 @@ async def similar_users(
     """People to befriend: trained users with the closest tastes, who are not friends already."""
     recommender = service.recommender
     (record,) = await recommender.people.records([id])
-    person = await find_person(service, recommender, id, record)
+    person = await service.find_person(recommender, id, record)
     rows, scores = await service.aside(recommender.similar_users, person.profile, query.k)
     ids = recommender.model.users.ids.take(rows.tolist())
     users = [{"id": user, "score": score} for user, score in zip(ids, scores.tolist(), strict=True)]

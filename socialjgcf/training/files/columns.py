@@ -8,7 +8,7 @@ from socialjgcf.errors import InputError
 
 _USER = (
     "user u customer member account person profile visitor reader listener player client "
-    "viewer reviewer shopper username"
+    "viewer reviewer shopper buyer username"
 )
 _ITEM = (
     "item i product movie artist track song book isbn sku asin article post video game "
@@ -34,7 +34,7 @@ INTERACTIONS = Layout(
         "user": _USER,
         "item": _ITEM,
         "weight": "rating weight stars score liked like count playcount plays quantity value",
-        "time": "timestamp time datetime date createdat created ts eventtime unixtime ratedat",
+        "time": "timestamp datetime date time createdat created ts eventtime unixtime ratedat",
     },
 )
 FRIENDS = Layout(
@@ -69,7 +69,10 @@ def _best_columns(layout: Layout, role: str, headers: Sequence[str]) -> list[int
     """The columns with the best claim to a role. More than one means that it is ambiguous."""
     usual = layout.names[role].split()
     if role in layout.ids:
-        tiers = [{f"{role}id"}, {role}, {f"{name}id" for name in usual} | {"id"} & {*usual}, usual]
+        # `song_id` is preferred to `song`, but `song` and `artist_id` are rivals.
+        present = {_plain(header) for header in headers}
+        nouns = {f"{name}id" if f"{name}id" in present else name for name in usual}
+        tiers = [{f"{role}id"}, {role}, {"id"} & {*usual}, nouns]
     else:
         tiers = [{name} for name in usual]
     for tier in tiers:

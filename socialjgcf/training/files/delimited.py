@@ -17,7 +17,9 @@ _LATEST_HEADER = 30
 _NUMBER = re.compile(r"\s*[-+]?[\d.,]+\s*")
 _UNIX_TIME_OR_DATE = re.compile(r"\s*(\d{9,13}|\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}.*)\s*")
 
-Record = tuple[int, list[str]]  # a line number and its cells
+csv.field_size_limit(2**24)
+
+Row = tuple[int, list[str]]  # a line number and its cells
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,7 @@ class Dialect:
     roles: dict[str, int]
 
 
-def records(lines: list[str], separator: str, padded: bool, start: int = 0) -> Iterator[Record]:
+def records(lines: list[str], separator: str, padded: bool, start: int = 0) -> Iterator[Row]:
     """The non-blank rows from line `start` on. Quotes that do not pair up are ordinary text."""
     reader = csv.reader(
         islice(lines, start, None),
@@ -57,15 +59,17 @@ def records(lines: list[str], separator: str, padded: bool, start: int = 0) -> I
 
 
 def _are_whole_rows(lines: list[str], separator: str, width: int) -> bool:
-    return all(line.count(separator) == width - 1 for line in lines)
+    """Tab-separated files seldom quote, so there two stray quotes can pair up across rows."""
+    return separator == "\t" and all(line.count(separator) == width - 1 for line in lines)
 
 
-def _split_plainly(lines: list[str], first: int, stop: int, separator: str) -> Iterator[Record]:
+def _split_plainly(lines: list[str], first: int, stop: int, separator: str) -> Iterator[Row]:
     for number in range(first, stop):
-        yield number + 1, lines[number].rstrip("\r\n").split(separator.strip(" ") or None)
+        cells = lines[number].rstrip("\r\n").split(separator.strip(" ") or None)
+        yield number + 1, [re.sub(r'^"([^"]*)"$', r"\1", cell) for cell in cells]
 
 
-def _sample(lines: list[str], separator: str) -> list[Record]:
+def _sample(lines: list[str], separator: str) -> list[Row]:
     found = records(lines[:_SAMPLE_LINES], separator, padded=True)
     return [(line, [cell.strip() for cell in cells]) for line, cells in found]
 
@@ -74,27 +78,32 @@ def _filled(cells: list[str]) -> int:
     return max((place + 1 for place, cell in enumerate(cells) if cell), default=0)
 
 
-def _usual_width(sample: list[Record]) -> tuple[int, float]:
+def _usual_width(sample: list[Row]) -> tuple[int, float]:
     """The commonest number of cells, and the share of rows that have it."""
     widths = Counter(_filled(cells) for _, cells in sample)
     width, count = max(widths.items(), key=lambda pair: pair[::-1], default=(0, 0))
     return width, count / max(len(sample), 1)
 
 
-def _is_data(cells: list[str], below: list[Record]) -> bool:
-    """`user1,user2` is a header, unless the same ids come up again below it."""
+def _is_data(cells: list[str], below: list[Row]) -> bool:
+    """`1,Dune,book` is data. `user1,user2` is too, if the same ids come up again below it."""
+    if cells[0].isdecimal():
+        return True
     numbered = {cell for cell in cells if re.fullmatch(r"\D+\d", cell)}
     return any(numbered.intersection(other) for _, other in below if other != cells)
 
 
-def _is_unknown_header(layout: Layout, cells: list[str], below: list[Record]) -> bool:
+def _is_unknown_header(layout: Layout, cells: list[str], below: list[Row]) -> bool:
     """Whether a first row is a header, though it lacks the names that are needed."""
+    body = list(zip(*(other for _, other in below), strict=False))
+    for cell, column in zip(cells[: len(layout.ids) + 1], body, strict=False):
+        if re.match(r"[^\W\d]", cell) and len(column) > 1 and all(map(_NUMBER.fullmatch, column)):
+            return True
     if any(re.search(r"\d", cell) for cell in cells):
         return False
     layouts = (layout, columns.INTERACTIONS, columns.FRIENDS)
     if any(len(cell) > 1 and columns.is_known(kind, cell) for kind in layouts for cell in cells):
         return True
-    body = zip(*(other for _, other in below), strict=False)
     return any(all(re.search(r"\d", cell) for cell in column) for column in body)
 
 
@@ -139,6 +148,8 @@ def find_dialect(lines: list[str], layout: Layout, chosen: Mapping[str, str]) ->
     shapes = {separator: _usual_width(sample) for separator, sample in samples.items()}
     usable = [name for name, (width, share) in shapes.items() if width > 1 and share >= 0.5]
     separator = next(iter(usable), ",")
+    if all(re.fullmatch(r"\s*\d+ +\d+ +[\d ,]+\s*", line) for line in lines[:_SAMPLE_LINES]):
+        separator = " "  # the commas are decimal
     sample, (width, _) = samples[separator], shapes[separator]
     if not sample:
         raise InputError("it has no rows")

@@ -10,7 +10,7 @@ from socialjgcf.errors import InputError
 from socialjgcf.limits import MAX_TITLE_LENGTH
 from socialjgcf.training.files import values
 from socialjgcf.training.files.columns import FRIENDS, INTERACTIONS, ITEMS
-from socialjgcf.training.files.table import ReadOptions, Table, read_table
+from socialjgcf.training.files.table import LIST_MARK, ReadOptions, Table, read_table
 
 PAIR = ("user", "item")
 LINK = ("user", "friend")
@@ -110,10 +110,13 @@ def _catalog(table: Table) -> pl.DataFrame:
     table.frame = table.frame.with_columns(**absent)
     too_long = pl.col("title").str.len_chars() > MAX_TITLE_LENGTH
     table.refuse(too_long, "title", f"is over {MAX_TITLE_LENGTH} long")
-    names = pl.col("categories").str.extract_all(r"[^|;,\s](?:[^|;,]*[^|;,\s])?")
+    text = pl.col("categories")
+    listed = pl.when(text.str.contains(LIST_MARK)).then(text)
+    names = listed.otherwise(text.str.replace_all("[|;,]", LIST_MARK)).str.split(LIST_MARK)
+    names = names.explode().str.strip_chars().replace("", None)
     catalog = table.frame.group_by("item").agg(
         pl.col("title").filter(pl.col("title") != "").last().fill_null(""),
-        names.explode().drop_nulls().unique(),
+        names.drop_nulls().unique(),
     )
     table.counts["items"], table.counts["repeats"] = len(catalog), len(table.frame) - len(catalog)
     return catalog

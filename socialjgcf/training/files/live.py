@@ -15,7 +15,7 @@ from socialjgcf.training.files.inputs import CATALOG_SCHEMA, LINK, Inputs
 def with_live_state(inputs: Inputs, store: Store) -> Inputs:
     """`(files ∪ added) − removed`, without anything the files say of erased users."""  # noqa: RUF002
     fields, shared = asyncio.run(_read_everything(store))
-    erased = pl.Series([name[1:] for name in shared if name[0] == changes.ERASED], dtype=pl.String)
+    erased = _erased(shared)
     fields = fields.with_columns(
         kind=pl.col("field").str.head(1), other=pl.col("field").str.slice(1)
     )
@@ -49,11 +49,17 @@ async def _read_everything(store: Store) -> tuple[pl.DataFrame, Record]:
     schema = dict.fromkeys(("user", "field", "value"), pl.String)
     frames = [pl.DataFrame(schema=schema)]
     async with store:
+        before = await store.shared_since(0)
         async for rows in store.all_fields():
             frames.append(pl.DataFrame(rows, schema, orient="row"))
-        # Read last, so that it names everyone whose erasure the fields above may have missed.
-        shared = await store.shared_since(0)
-    return pl.concat(frames).unique(("user", "field"), keep="last"), shared.fields
+        meanwhile = (await store.shared_since(before.revision)).fields
+    # Someone erased while the fields were being read may still be among them.
+    fields = pl.concat(frames).filter(~pl.col("user").is_in(_erased(meanwhile).implode()))
+    return fields.unique(("user", "field"), keep="last"), before.fields | meanwhile
+
+
+def _erased(shared: Record) -> pl.Series:
+    return pl.Series([name[1:] for name in shared if name[0] == changes.ERASED], dtype=pl.String)
 
 
 def _merged_catalog(catalog: pl.DataFrame, shared: Record) -> pl.DataFrame:

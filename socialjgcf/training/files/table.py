@@ -20,7 +20,7 @@ from socialjgcf.training.files import columns, delimited
 from socialjgcf.training.files.columns import Layout
 
 _CHUNK_ROWS = 200_000
-CATEGORY_SEPARATOR = "|"
+LIST_MARK = "\x1f"  # ends each member of a typed list, whose text may hold any usual separator
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,14 @@ class Table:
 def read_table(path: Path, layout: Layout, options: ReadOptions) -> Table:
     try:
         table = _parse(path, layout, options.columns.get(layout.kind, {}))
-    except (OSError, EOFError, zlib.error, pl.exceptions.PolarsError, InputError) as error:
+    except (
+        OSError,
+        EOFError,
+        UnicodeError,
+        zlib.error,
+        pl.exceptions.PolarsError,
+        InputError,
+    ) as error:
         cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
         raise InputError(f"cannot read the {layout.kind} file {path}: {cause}") from None
     table.counts["rows"] = len(table.frame)
@@ -70,15 +77,17 @@ def _parse(path: Path, layout: Layout, chosen: Mapping[str, str]) -> Table:
         data = gzip.decompress(data)
     if data.startswith(b"PAR1"):
         return _parse_parquet(path, data, layout, chosen)
-    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    decoded = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
+    text = decoded.unicode_markup or ""
     if "\0" in text:
         raise InputError("it is not a text table or Parquet: save it as CSV, in UTF-8")
     lines = io.StringIO(text, newline="").readlines()
-    if text.lstrip().startswith(('{"', '{ "')):
-        return _parse_json_lines(path, lines, layout, chosen)
     if text.lstrip().startswith(("[{", "[\n", "[\r")):
         raise InputError("it is a JSON array: write one object on each line (JSON Lines)")
-    return _parse_delimited(path, lines, layout, chosen)
+    parse = _parse_json_lines if text.lstrip().startswith(('{"', '{ "')) else _parse_delimited
+    table = parse(path, lines, layout, chosen)
+    table.format += f", {decoded.original_encoding}"
+    return table
 
 
 def _parse_parquet(path: Path, data: bytes, layout: Layout, chosen: Mapping[str, str]) -> Table:
@@ -96,7 +105,7 @@ def _parse_parquet(path: Path, data: bytes, layout: Layout, chosen: Mapping[str,
                     raise InputError(f"{name!r} holds ids as floats, which have lost digits")
                 column = column.cast(pl.Int64)
         elif column.dtype == pl.List:
-            column = column.cast(pl.List(pl.String)).list.join(CATEGORY_SEPARATOR)
+            column = column.cast(pl.List(pl.String)).list.join(LIST_MARK) + LIST_MARK
         texts[role] = column.cast(pl.String).fill_null("")
     return Table(path, "Parquet", headers, pl.DataFrame(texts).with_row_index("line", 1))
 
@@ -116,7 +125,7 @@ def _parse_json_lines(
 
     def text(value: object) -> str:
         if isinstance(value, list):
-            return CATEGORY_SEPARATOR.join(map(text, value))
+            return "".join(text(member) + LIST_MARK for member in value)
         return "" if value is None else str(value)
 
     names = list(dict.fromkeys(name for _, row in objects() for name in row))
@@ -135,7 +144,7 @@ def _parse_delimited(
     above = lines[: dialect.skipped_lines - (header is not None)]
     counts["title lines"] = sum(bool(line.strip(f" \r\n{dialect.separator}")) for line in above)
 
-    def rows() -> Iterable[delimited.Record]:
+    def rows() -> Iterable[delimited.Row]:
         body = delimited.records(lines, dialect.separator, dialect.padded, dialect.skipped_lines)
         for line, cells in body:
             if dialect.padded:
@@ -161,7 +170,7 @@ def _parse_delimited(
     return Table(path, description, headers, frame, header is not None, counts)
 
 
-def _frame(rows: Iterable[delimited.Record], roles: Mapping[str, int]) -> pl.DataFrame:
+def _frame(rows: Iterable[delimited.Row], roles: Mapping[str, int]) -> pl.DataFrame:
     """Built in chunks, since a Python string takes several times the room of a column's."""
     schema = {"line": pl.UInt32} | dict.fromkeys(roles, pl.String)
     frames, rows = [pl.DataFrame(schema=schema)], iter(rows)

@@ -1,6 +1,6 @@
 """Reads the numbers and dates in a table, as people spell them."""
 
-from datetime import UTC
+from datetime import UTC, datetime
 
 import polars as pl
 from dateutil import parser
@@ -22,6 +22,8 @@ def liked(table: Table, options: ReadOptions, threshold: float | None = None) ->
                 "name it with --interaction-columns weight=NAME"
             )
         return pl.repeat(True, len(table.frame), eager=True)
+    is_flag = table.frame["weight"].str.contains("(?i)true|yes").any()
+    blank_counts = threshold is None and not is_flag
     text = (
         table.frame["weight"]
         .str.to_lowercase()
@@ -31,6 +33,7 @@ def liked(table: Table, options: ReadOptions, threshold: float | None = None) ->
         .replace({"true": "1", "yes": "1", "false": "0", "no": "0"})
     )
     blank = text.is_in(_BLANKS)
+    table.counts[f"blank weights, taken as {'yes' if blank_counts else 'no'}"] = int(blank.sum())
 
     def counts(decimal: str) -> pl.Series:
         plain = text.str.replace_all("," if decimal == "." else ".", "", literal=True)
@@ -41,7 +44,7 @@ def liked(table: Table, options: ReadOptions, threshold: float | None = None) ->
             "is not a number: name another column, or none, with weight= in the columns option",
         )
         passes = (numbers > 0) & (numbers >= (threshold or 0))
-        return pl.select(pl.when(blank).then(threshold is None).otherwise(passes)).to_series()
+        return pl.select(pl.when(blank).then(blank_counts).otherwise(passes)).to_series()
 
     # The last mark in a number is its decimal mark, unless it could be grouping thousands.
     marks = [
@@ -77,8 +80,11 @@ def seconds(table: Table, options: ReadOptions) -> pl.Series:
 
     def parse(spelling: str) -> float | None:
         try:
-            moment = parser.parse(spelling, dayfirst=day_first and not spelling[:4].isdigit())
+            in_order = day_first and not spelling[:4].isdigit()
+            moment = parser.parse(spelling, default=datetime.min, dayfirst=in_order)
         except (ValueError, OverflowError):
+            return None
+        if moment.year == datetime.min.year:  # such as a time of day
             return None
         return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
 

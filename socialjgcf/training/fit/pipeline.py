@@ -44,7 +44,10 @@ def choose(
     fusion = blending.prior_fusion() if settings.blend else blending.vector_only_fusion()
     split = validation_split(likes, friends, seed)
     if len(split.users) < _FEWEST_VALIDATION_USERS or not split.likes.nnz:
-        return Choice(settings.changed(steps=settings.steps or 0), fusion)
+        guess = 0 if settings.start == "spectral" else min(settings.max_steps, 1_000)
+        return Choice(
+            settings.changed(steps=guess if settings.steps is None else settings.steps), fusion
+        )
     graphs = Graphs(split.likes, split.friends, settings, shard)
     judge = Judge(graphs, split)
     if settings.tune and settings.start == "spectral":

@@ -1,5 +1,6 @@
 """Starts a network and takes BPR steps."""
 
+import math
 from typing import NamedTuple
 
 import torch
@@ -71,7 +72,8 @@ class Trainer:
         return loss.detach()
 
     def run(self, steps: int) -> None:
-        if steps and not torch.stack([self.step() for _ in range(steps)]).isfinite().all():
+        # Summed on the device and checked once, to spare a GPU a wait at every step.
+        if not math.isfinite(sum(self.step() for _ in range(steps))):
             raise InputError("the loss is not finite: lower learning_rate, or restore the defaults")
 
     def run_while_improving(self, judge: Judge) -> list[tuple[int, float]]:
@@ -79,8 +81,8 @@ class Trainer:
         settings = self.settings
         curve: list[tuple[int, float]] = []
         best: dict[str, Tensor] = {}
-        for steps in range(0, settings.max_steps + 1, settings.check_every):
-            self.run(settings.check_every if steps else 0)
+        for steps in [*range(0, settings.max_steps, settings.check_every), settings.max_steps]:
+            self.run(steps - curve[-1][0] if curve else 0)
             with torch.no_grad():
                 scores = judge(*self.network(judge.users, judge.items))
             curve.append((steps, self.graphs.shard.agree(float(scores.mean()))))
