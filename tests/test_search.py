@@ -11,7 +11,7 @@ from socialjgcf.ranking.index import (
     ExactRetriever,
     QuantizedRetriever,
     WholeIndexRetriever,
-    quantize,
+    quantized_indexes,
 )
 from socialjgcf.ranking.scan import sketch
 from socialjgcf.ranking.search import Filters, Query, Searcher
@@ -92,7 +92,7 @@ def test_uneven_lengths_spare_most_of_the_catalog():
 
 def test_quantized_search_finds_nearly_all_and_still_fills_narrow_lists():
     exact = searcher(FLAT, None)
-    rough = searcher(FLAT, QuantizedRetriever(FLAT, quantize(FLAT.item_vectors, 1)))
+    rough = searcher(FLAT, QuantizedRetriever(FLAT, [*quantized_indexes(FLAT.item_vectors)][-1]))
     random, found = np.random.default_rng(0), 0
     for _ in range(50):
         query, filters = random_query(random, 10), Filters(np.zeros(ITEMS, bool))

@@ -16,7 +16,7 @@ from socialjgcf.ranking.search import Filters
 NOT_QUANTIZED: NDArray[np.uint8] = np.empty(0, np.uint8)
 
 _GROWTH = 4
-_SHORTLIST = 500
+_SHORTLIST = 300
 _FEWEST_ELIGIBLE = 100
 _GPU_DEPTH = 2_048  # the most that a GPU search returns
 _ROWS_WORTH_A_GPU = 20_000
@@ -61,7 +61,7 @@ class ExactRetriever:
 class QuantizedRetriever(ExactRetriever):
     """For catalogs whose vectors are all of a length, where nothing can be skipped.
 
-    A scan of 4-bit codes makes a shortlist. Its size does not depend on k, so a shorter list
+    An index of 4-bit codes makes a shortlist. Its size does not depend on k, so a shorter list
     is still a prefix of a longer one.
     """
 
@@ -72,6 +72,8 @@ class QuantizedRetriever(ExactRetriever):
     def candidates(
         self, vector: Floats, start: int, top_scores: Floats, filters: Filters
     ) -> Iterator[Rows]:
+        if self._reach(vector, float(top_scores[-1]))[0] <= start:
+            return
         rows = _rising(self._index.search(vector[None], _SHORTLIST)[1])
         if np.count_nonzero(filters.admit(rows)) < _FEWEST_ELIGIBLE:
             yield from super().candidates(vector, start, top_scores, filters)
@@ -115,13 +117,15 @@ def best_retriever(tables: Tables, quantized: NDArray[np.uint8]) -> ExactRetriev
     return ExactRetriever(tables)
 
 
-def quantize(vectors: Floats, columns_per_code: int) -> NDArray[np.uint8]:
-    """A serialized index that spends 4 bits on each group of columns."""
-    width = vectors.shape[1]
-    padded = -(-width // (2 * columns_per_code)) * 2 * columns_per_code
+def quantized_indexes(vectors: Floats) -> Iterator[NDArray[np.uint8]]:
+    """Serialized indexes of 4-bit codes, each probing twice as many clusters as the last."""
+    count, width = vectors.shape
+    padded, lists = width + width % 2, int(count**0.5) // 2
     # The rotation spreads the long first columns over all the codes.
-    recipe = f"RR{padded},PQ{padded // columns_per_code}x4fs"
+    recipe = f"RR{padded},IVF{lists},PQ{padded}x4fs"
     index = faiss.index_factory(width, recipe, faiss.METRIC_INNER_PRODUCT)
-    index.train(vectors[:: max(len(vectors) // 20_000, 1)])
+    index.train(vectors[:: max(count // (100 * lists), 1)])
     index.add(vectors)
-    return np.asarray(faiss.serialize_index(index))
+    for share in (16, 8, 4, 2, 1):
+        faiss.extract_index_ivf(index).nprobe = max(lists // share, 1)
+        yield faiss.serialize_index(index)

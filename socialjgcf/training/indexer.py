@@ -11,7 +11,12 @@ from numpy.typing import NDArray
 from socialjgcf.arrays import NO_ROWS
 from socialjgcf.model_store.files import Search, map_arrays, write_arrays
 from socialjgcf.model_store.model import Index, Model, Tables
-from socialjgcf.ranking.index import NOT_QUANTIZED, ExactRetriever, QuantizedRetriever, quantize
+from socialjgcf.ranking.index import (
+    NOT_QUANTIZED,
+    ExactRetriever,
+    QuantizedRetriever,
+    quantized_indexes,
+)
 from socialjgcf.ranking.scorer import Profile, Scorer
 from socialjgcf.training.metrics import DEPTH
 from socialjgcf.training.threads import rank_all
@@ -50,8 +55,7 @@ def _choose_search(tables: Tables) -> tuple[NDArray[np.uint8], Search]:
     truth = lists(exact)
     affordable = max(_MOST_ROWS_FOR_EXACT, len(tables.item_norms) // 10)
     if retriever.rows_searched / len(profiles) > affordable:
-        for columns_per_code in (4, 2, 1):
-            quantized = quantize(tables.item_vectors, columns_per_code)
+        for quantized in quantized_indexes(tables.item_vectors):
             found = lists(Scorer(tables, QuantizedRetriever(tables, quantized)))
             recall = sum(map(len, map(set.intersection, truth, found))) / sum(map(len, truth))
             if recall >= _LOWEST_RECALL:
