@@ -3,6 +3,7 @@
 import json
 import shutil
 import time
+from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,19 +19,23 @@ from tests.processes import COMMAND, Process, run
 class Cost(NamedTuple):
     seconds: float
     peak_gb: float  # of all its processes together, sampled 20 times a second
+    each_gb: list[float]  # each process's own peak, largest first
 
 
 def measure(command, env=None):
-    began, peak = time.monotonic(), 0
+    began, peak, each = time.monotonic(), 0, Counter()
     with Process(command, env) as running:
         root = psutil.Process(running.process.pid)
         while running.process.poll() is None:
             with suppress(psutil.Error):
                 family = [root, *root.children(recursive=True)]
-                peak = max(peak, sum(member.memory_info().rss for member in family))
+                now = Counter({member.pid: member.memory_info().rss for member in family})
+                peak, each = max(peak, now.total()), each | now
             time.sleep(0.05)
         assert running.process.returncode == 0, running.log
-    return Cost(time.monotonic() - began, peak / 1e9)
+    return Cost(
+        time.monotonic() - began, peak / 1e9, [round(n / 1e9, 2) for _, n in each.most_common(3)]
+    )
 
 
 def train(data, models, *arguments, launcher=COMMAND, env=None, **settings):

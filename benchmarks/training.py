@@ -95,7 +95,7 @@ def two_processes(name):
         scores, cost, _ = train_and_evaluate(
             data, launcher=launcher, env={"GLOO_SOCKET_IFNAME": "lo"}
         )
-        show(data, label, cost, scores["all"]["ndcg@20"])
+        show(data, label, cost, cost.each_gb, scores["all"]["ndcg@20"])
 
 
 if __name__ == "__main__":

@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 import subprocess
 from contextlib import ExitStack
 
@@ -83,9 +82,8 @@ def test_the_compose_commands_run_and_keep_data_over_a_restart(needs, services, 
 
 
 def test_the_kubernetes_manifests_are_valid(needs, tmp_path):
-    folder = shutil.copytree(ROOT / "deploy/kubernetes", tmp_path / "kubernetes")
-    (folder / "secret.env").write_text("SOCIALJGCF_API_KEY=test\n")
-    for base, objects in ((folder, 12), (folder / "torchrun", 2)):
+    folder = ROOT / "deploy/kubernetes"
+    for base, objects in ((folder, 11), (folder / "torchrun", 2)):
         (tmp_path / "all.yaml").write_text(output(needs("kustomize"), "build", base))
         report = output("kubernetes-validate", "--strict", tmp_path / "all.yaml")
         assert report.count("passed") == objects, report

@@ -14,9 +14,11 @@ spec:
         - name: api
           image: socialjgcf-serve
           args: [serve, --host, 0.0.0.0, --wait-for-model]
-          envFrom:
-            - configMapRef: { name: socialjgcf }
-            - secretRef: { name: socialjgcf-key }
+          envFrom: [{ configMapRef: { name: socialjgcf } }]
+          env: # you create this Secret, so that no key is ever in the repository
+            - name: SOCIALJGCF_API_KEY
+              valueFrom:
+                secretKeyRef: { name: socialjgcf, key: api-key }
           ports: [{ name: http, containerPort: 8000 }]
           startupProbe:
             httpGet: { path: /healthz, port: http }

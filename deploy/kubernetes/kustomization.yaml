@@ -15,8 +15,3 @@ configMapGenerator:
       - SOCIALJGCF_INTERACTIONS=/data/interactions.csv
       - SOCIALJGCF_FRIENDS=/data/friends.csv
       - SOCIALJGCF_KEEP=5
-
-# secret.env is yours to write, and is not tracked: SOCIALJGCF_API_KEY=...
-secretGenerator:
-  - name: socialjgcf-key
-    envs: [secret.env]

@@ -17,7 +17,7 @@ from socialjgcf.training.fit.memory import reusing_memory
 from socialjgcf.training.fit.shard import Shard
 from socialjgcf.training.fit.trainer import Trainer, best_steps
 from socialjgcf.training.fit.tuning import tune_start
-from socialjgcf.training.progress import Stopwatch
+from socialjgcf.training.progress import Stopwatch, say
 from socialjgcf.training.settings import Settings
 from socialjgcf.training.splits import Split, targets_matrix, validation_split
 from socialjgcf.training.tables import Assembly, assemble
@@ -41,6 +41,8 @@ def choose(
     likes: Matrix, friends: Matrix, settings: Settings, seed: int, shard: Shard, watch: Stopwatch
 ) -> Choice:
     settings = settings.changed(embedding_size=shard.even_width(settings.embedding_size))
+    width = settings.embedding_size
+    say(f"On {shard.device}, with {width // shard.size} of the {width} embedding columns")
     fusion = blending.prior_fusion() if settings.blend else blending.vector_only_fusion()
     split = validation_split(likes, friends, seed)
     if len(split.users) < _FEWEST_VALIDATION_USERS or not split.likes.nnz:
