@@ -12,10 +12,8 @@ from socialjgcf.training.community import Shape, generate
 WORK = Path(__file__).parent / "work"
 PUBLIC = ("lastfm", "ciao", "epinions")
 
-_EPINIONS_LIKE = {"skew": 1.0, "spread": 1.1}
 SHAPES = {
-    "one-x": Shape(22_000, 1_000_000, 40, 1_020_000, 240_000, **_EPINIONS_LIKE),
-    "ten-x": Shape(220_000, 10_000_000, 400, 10_200_000, 2_400_000, **_EPINIONS_LIKE),
+    "ten-x": Shape(220_000, 10_000_000, 400, 10_200_000, 2_400_000, skew=1.0, spread=1.1),
     "flat": Shape(22_000, 300_000, 100, 1_800_000, 240_000, skew=0.0, spread=0.0),
     "heavy": Shape(60_000, 100_000, 40, 700_000, 240_000),
 }

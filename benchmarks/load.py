@@ -21,7 +21,7 @@ def post(path, body):
     return f"POST\t{path}\t{json.dumps(body)}"
 
 
-def wrk(server, requests, seconds=3, connections=16):
+def wrk(server, requests, seconds=2, connections=16):
     """Any failed request is an error."""
     with NamedTemporaryFile("w") as file:
         print(*requests, sep="\n", file=file, flush=True)

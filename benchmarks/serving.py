@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 import psutil
 
 from benchmarks.commands import row, train
-from benchmarks.data import dataset
+from benchmarks.data import PUBLIC, dataset
 from benchmarks.load import get, post, wrk
 from socialjgcf.model_store.versions import ModelFolder
 from tests.helpers import ok
@@ -81,7 +81,7 @@ class Workload:
             yield f"a user with {counts.max():,} {what}", self.lists([user], "k=100")
 
 
-def beside(empty, server, requests, rounds=3):
+def beside(empty, server, requests, rounds):
     """Our share of the empty route's rate. The two alternate, and the median round counts."""
     pairs = [(wrk(server, requests, 2), wrk(empty, [get("/empty")], 1)) for _ in range(rounds)]
     pairs.sort(key=lambda pair: pair[0].per_second / pair[1].per_second)
@@ -95,9 +95,10 @@ def report(name, store, label, load, share):
 
 
 def throughput(data, work, peers, store, state):
+    rounds = 3 if data.name in PUBLIC else 1
     with Server(data.models, "--state", state) as server:
         for label, requests in work.before_sign_ups():
-            report(data.name, store, label, *beside(peers, server, requests))
+            report(data.name, store, label, *beside(peers, server, requests, rounds))
         if store == "SQLite":
             light = work.lists(work.trained)
             ours, plain = wrk(server, light), wrk(peers, light)
@@ -128,11 +129,11 @@ def throughput(data, work, peers, store, state):
             data.name,
             store,
             "Users with fresh likes",
-            *beside(peers, server, work.lists(work.changed)),
+            *beside(peers, server, work.lists(work.changed), rounds),
         )
         work.prepare(server.http)
         for label, requests in work.after_sign_ups():
-            report(data.name, store, label, *beside(peers, server, requests))
+            report(data.name, store, label, *beside(peers, server, requests, rounds))
         users = ([f"b{work.random.random()}" for _ in range(BATCH // 10)] for _ in range(600))
         batches = [post("/interactions", work.likes(some, 10)) for some in users]
         rate = wrk(server, batches, 2, connections=4).per_second * BATCH

@@ -12,6 +12,6 @@ if __name__ == "__main__":
     row("--help", f"{median(repeat(lambda: run('train', '--help'), number=1)):.2f} s")
     for name in (*PUBLIC, *SHAPES):
         training.main(name)
-        if name not in ("ciao", "one-x"):
+        if name != "ciao":
             serving.main(name)
     training.two_processes("epinions")

@@ -29,7 +29,7 @@ def run_demo(
         sources = lastfm.download_lastfm(folder, lastfm_url or lastfm.URL)
     else:
         sources = write_demo(folder)
-    click.echo(f"The data is in {folder}.", err=True)
+    click.echo(f"The data is in {folder.resolve()}", err=True)
     if data_only:
         return
     # Settings meant for a real service, above all its state, must not reach the demo.
