@@ -43,21 +43,12 @@ def against_als(data):
         ndcg,
         f"best known {ALS_BEST_KNOWN[data.name]}",
     )
-    scores, _, manifest = train_and_evaluate(data, tune=False, steps=0)
-    # The blend's weights come from a validation fit, so both fits count.
-    ours = sum(manifest.seconds[stage] for stage in ("validate", "blend", "fit"))
-    row(
-        data.name,
-        "Untuned, no BPR steps",
-        f"{ours:.1f} s",
-        scores["all"]["ndcg@20"],
-        f"{ours / seconds:.2f} of ALS's time",
-    )
+    # Like the ALS above, this is one fit with settings given.
     scores, _, manifest = train_and_evaluate(data, tune=False, steps=0, blend=False)
     ours = manifest.seconds["fit"]
     row(
         data.name,
-        "The same, vectors alone",
+        "The start, untuned and unblended",
         f"{ours:.1f} s",
         scores["all"]["ndcg@20"],
         f"{ours / seconds:.2f} of ALS's time",
@@ -72,6 +63,7 @@ def main(name):
     data = dataset(name)
     if name in PUBLIC:
         against_als(data)
+    if name == "lastfm":
         with TemporaryDirectory() as cache:
             show(
                 data,

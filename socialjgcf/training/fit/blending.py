@@ -14,6 +14,7 @@ from socialjgcf.ranking.scorer import Profile, Scorer
 from socialjgcf.ranking.search import member_mask
 from socialjgcf.training import metrics
 from socialjgcf.training.dataset import ragged
+from socialjgcf.training.fit.adam import Adam
 from socialjgcf.training.splits import Split
 from socialjgcf.training.tables import Assembly
 from socialjgcf.training.threads import in_threads
@@ -90,8 +91,8 @@ def vector_only_fusion() -> Floats:
     return table
 
 
-def known_cases(split: Split, assembly: Assembly, scorer: Scorer) -> list[Case]:
-    targets = ragged(split.targets[:, assembly.order])
+def known_cases(split: Split, assembly: Assembly) -> list[Case]:
+    scorer, targets = Scorer(assembly.tables), ragged(split.targets[:, assembly.order])
     return [Case(scorer.trained_profile(user), targets[n]) for n, user in enumerate(split.users)]
 
 
@@ -127,18 +128,16 @@ def fit_fusion(tables: Tables, cases: list[Case]) -> Floats:
     prior = torch.from_numpy(_prior())
     # Changes are steps from one knot to the next, so a knot with no data follows its neighbour.
     change = torch.zeros_like(prior, requires_grad=True)
-    optimizer = torch.optim.Adam([change], lr=_LEARNING_RATE, betas=(0.8, 0.95))
+    optimizer = Adam([change], betas=(0.8, 0.95))
     for step in range(_STEPS):
         weights = (shares @ (prior + change.cumsum(1)).flatten(0, 1)).exp()
-        scores = (weights[:, :, None] * values).sum(1)
+        scores = torch.bmm(weights[:, None], values)[:, 0]
         scores = scores / (_SOFTNESS * scores.std(1, keepdim=True) + 1e-9)
         rivals = scores.index_select(0, cases_hit)
         ranks = torch.sigmoid(rivals - rivals.gather(1, places_hit[:, None])).sum(1) + 0.5
         gain = (gains * _smooth_discount(ranks)).sum()
-        optimizer.zero_grad()
         (_CAUTION * change.square().sum() - gain).backward()
-        optimizer.param_groups[0]["lr"] = _LEARNING_RATE * (1 - step / _STEPS)
-        optimizer.step()
+        optimizer.step(_LEARNING_RATE * (1 - step / _STEPS))
     return _table((prior + change.cumsum(1)).detach().numpy())
 
 

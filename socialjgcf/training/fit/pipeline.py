@@ -19,12 +19,11 @@ from socialjgcf.training.fit.trainer import Trainer, best_steps
 from socialjgcf.training.fit.tuning import tune_start
 from socialjgcf.training.progress import Stopwatch, say
 from socialjgcf.training.settings import Settings
-from socialjgcf.training.splits import Split, targets_matrix, validation_split
+from socialjgcf.training.splits import targets_matrix, validation_split
 from socialjgcf.training.tables import Assembly, assemble
 from socialjgcf.training.threads import rank_all
 
 _FEWEST_VALIDATION_USERS = 20
-_SCORED_USERS = 4_000
 
 
 @dataclass(frozen=True)
@@ -57,30 +56,33 @@ def choose(
             deadline = time.monotonic() + settings.time_budget
             settings = tune_start(graphs, settings, judge, seed, deadline)
     with watch.stage("validate", "Finding where to stop"), reusing_memory():
-        trainer, curve = Trainer(graphs, settings, seed), []
+        trainer, curve, rivals = Trainer(graphs, settings, seed), [], {}
         if settings.steps is None:
+            # BPR may only learn what the evidence adds anyway, so the start stays in the running.
+            if settings.blend and settings.start == "spectral":
+                rivals[0] = trainer.vectors()
             curve = trainer.run_while_improving(judge)
-            settings = settings.changed(steps=best_steps(curve))
-        else:
-            trainer.run(settings.steps)
-        vectors = trainer.vectors()
+        steps = best_steps(curve) if curve else settings.steps or 0
+        trainer.run(0 if curve else steps)
+        rivals[steps] = rivals.get(steps) or trainer.vectors()
         del trainer
-    if shard.rank:
-        return Choice(settings, fusion)
+    results: dict[int, Scores] = {}
     with watch.stage("blend", "Weighing friends against history, on simulated newcomers"):
-        assembly = assemble(split.likes, split.friends, graphs.core, *vectors, fusion)
-        scorer = Scorer(assembly.tables)
-        known = blending.known_cases(split, assembly, scorer)
-        if settings.blend:
-            cases = known + blending.newcomer_cases(split, assembly, seed)
-            fusion = blending.fit_fusion(assembly.tables, cases)
-        scorer = Scorer(assembly.tables._replace(fusion=fusion))
-        return Choice(settings, fusion, _scores(scorer, known, split), curve)
+        for count, vectors in ({} if shard.rank else rivals).items():
+            assembly = assemble(split.likes, split.friends, graphs.core, *vectors, fusion)
+            known = blending.known_cases(split, assembly)
+            if settings.blend and not results:
+                cases = known + blending.newcomer_cases(split, assembly, seed)
+                fusion = blending.fit_fusion(assembly.tables, cases)
+            results[count] = _scores(Scorer(assembly.tables._replace(fusion=fusion)), known)
+            say(f"  after {count} steps: NDCG@20 {results[count].ndcg:.4f}")
+            del assembly
+    steps = int(shard.agree(max(results, key=lambda n: results[n].ndcg or 0, default=0)))
+    return Choice(settings.changed(steps=steps), fusion, results.get(steps, Scores()), curve)
 
 
-def _scores(scorer: Scorer, cases: list[blending.Case], split: Split) -> Scores:
-    cases = cases[:: -(-len(cases) // _SCORED_USERS)]
-    targets = targets_matrix([case.targets for case in cases], split.likes.shape[1])
+def _scores(scorer: Scorer, cases: list[blending.Case]) -> Scores:
+    targets = targets_matrix([case.targets for case in cases], len(scorer.tables.item_norms))
     everything, k = scorer.unfiltered, metrics.DEPTH
     ours, _ = rank_all(lambda case: scorer.rank(case.profile, k, everything), cases, k)
     popular, _ = rank_all(

@@ -69,7 +69,7 @@ class _PairScores(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, users: Tensor, items: Tensor, left: Tensor, right: Tensor) -> Tensor:
         context.save_for_backward(users, items, left, right)
-        chunk = len(left) if users.is_cuda else 512  # small enough to stay in the CPU's cache
+        chunk = len(left) if users.is_cuda else 2_048  # small enough to stay in the CPU's cache
         pairs = zip(left.split(chunk), right.split(chunk), strict=True)
         return torch.cat(
             [users.index_select(0, a).mul_(items.index_select(0, b)).sum(1) for a, b in pairs]

@@ -10,6 +10,7 @@ from torch.nn.functional import softplus
 from socialjgcf.arrays import Floats
 from socialjgcf.errors import InputError
 from socialjgcf.training.fit import spectral
+from socialjgcf.training.fit.adam import Adam
 from socialjgcf.training.fit.graphs import Graphs
 from socialjgcf.training.fit.judge import Judge
 from socialjgcf.training.fit.network import Network, embeddings_for
@@ -33,9 +34,7 @@ class Trainer:
             shape = graphs.users + graphs.items, settings.embedding_size
             embeddings = shard.random(*shape, torch.manual_seed(seed)).mul_(0.1)
         self.network = Network(graphs, settings, embeddings)
-        self.optimizer = torch.optim.Adam(
-            self.network.parameters(), settings.learning_rate, fused=True
-        )
+        self.optimizer = Adam(self.network.parameters())
         # The same seed everywhere, so that all processes draw the same batches.
         self.sampler = torch.Generator(shard.device).manual_seed(seed)
 
@@ -67,8 +66,7 @@ class Trainer:
                 parameter.grad.addcmul_(parameter.data, draws[: len(parameter)], value=rate)
             else:
                 parameter.grad = shard.total(parameter.grad)  # every process has a copy of it
-        self.optimizer.step()
-        self.optimizer.zero_grad()
+        self.optimizer.step(self.settings.learning_rate)
         return loss.detach()
 
     def run(self, steps: int) -> None:
