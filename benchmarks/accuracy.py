@@ -13,8 +13,8 @@ from tests.processes import run
 SEEDS = (0, 1, 2)
 
 
-def mean_ndcg(data):
-    runs = [train_and_evaluate(data, "--seed", seed)[0] for seed in SEEDS]
+def mean_ndcg(data, seeds=SEEDS):
+    runs = [train_and_evaluate(data, "--seed", seed)[0] for seed in seeds]
     return [float(np.mean([r[group]["ndcg@20"] for r in runs])) for group in ("all", "cold")]
 
 
@@ -30,8 +30,9 @@ def known_users(data):
     ids = np.random.default_rng(0).permutation(links.to_numpy().max() + 1)
     shuffled = pl.DataFrame(ids[links.to_numpy()], links.columns)
     row(data.name, "all users, cold users", *mean_ndcg(data))
-    row(data.name, "no friends", *mean_ndcg(with_links(data, "none", links.clear())))
-    row(data.name, "shuffled friends", *mean_ndcg(with_links(data, "shuffled", shuffled)))
+    seeds = SEEDS if len(links) < 100_000 else SEEDS[:1]  # many users leave little noise
+    row(data.name, "no friends", *mean_ndcg(with_links(data, "none", links.clear()), seeds))
+    row(data.name, "shuffled friends", *mean_ndcg(with_links(data, "shuffled", shuffled), seeds))
 
 
 def newcomers(data):

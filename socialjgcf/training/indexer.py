@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from socialjgcf.arrays import NO_ROWS
 from socialjgcf.model_store.files import Search, map_arrays, write_arrays
 from socialjgcf.model_store.model import Index, Model, Tables
+from socialjgcf.ranking.fusion import TERMS
 from socialjgcf.ranking.index import (
     NOT_QUANTIZED,
     ExactRetriever,
@@ -18,7 +19,9 @@ from socialjgcf.ranking.index import (
     quantized_indexes,
 )
 from socialjgcf.ranking.scorer import Profile, Scorer
+from socialjgcf.training.dataset import ones
 from socialjgcf.training.metrics import DEPTH
+from socialjgcf.training.tables import assemble
 from socialjgcf.training.threads import rank_all
 
 _STORED_DEPTH = 50
@@ -63,9 +66,18 @@ def _choose_search(tables: Tables) -> tuple[NDArray[np.uint8], Search]:
     return NOT_QUANTIZED, Search()
 
 
+def _compile_kernels() -> None:
+    """On a first run this fills numba's cache while the trainer is still tuning."""
+    one, vector = ones(np.zeros(1, int), np.zeros(1, int), (1, 1)), np.ones((1, 1), np.float32)
+    fusion = np.ones((3, 1, len(TERMS)), np.float32)
+    scorer = Scorer(assemble(one, one, np.arange(1), vector, vector, fusion).tables)
+    scorer.rank(scorer.trained_profile(0), 1, scorer.unfiltered)
+
+
 def main() -> None:
-    """Started early, so that its imports overlap the fit. The folder's path comes on stdin."""
+    """Started early, so that its start-up overlaps the fit. The folder's path comes on stdin."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the trainer stops this process itself
+    _compile_kernels()
     if staging := sys.stdin.buffer.read():
         try:
             print(build_index(Path(os.fsdecode(staging))).model_dump_json())

@@ -5,6 +5,7 @@ from base64 import urlsafe_b64decode, urlsafe_b64encode
 from collections.abc import Sequence
 from typing import Annotated, Any
 
+import orjson
 from fastapi import Query
 
 from socialjgcf import limits
@@ -113,9 +114,11 @@ async def recommend_for_many(service: Running, body: schemas.BatchRequest) -> Re
     filters = await _body_filters(service, recommender, body)
     for user, record in zip(body.users, records, strict=True):
         try:
-            results.append(await _list_for(service, recommender, user, record, body.k, filters))
+            result = await _list_for(service, recommender, user, record, body.k, filters)
         except ProblemError as problem:
-            results.append({"user_id": user, "error": problem.document()})
+            result = {"user_id": user, "error": problem.document()}
+        # Encoded at once, or the garbage collector would stop everyone to walk the pile.
+        results.append(orjson.Fragment(orjson.dumps(result)))
         if len(results) % 8 == 0:
             await asyncio.sleep(0)  # other requests get their turn
     return json_reply({"model_version": recommender.manifest.version, "results": results})
