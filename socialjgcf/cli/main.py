@@ -108,6 +108,7 @@ def serve(**given: Any) -> None:
     """Serve the HTTP API and the explorer page, following the active version."""
     # Read when numpy and FAISS load. Requests are small, so pools would only fight the workers.
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+    os.environ.setdefault("NUMPY_MADVISE_HUGEPAGE", "0")  # scratch space is large and barely used
     from socialjgcf.app.config import Config
     from socialjgcf.app.server import serve
 

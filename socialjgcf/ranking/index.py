@@ -1,7 +1,9 @@
 """FAISS inner-product search over the item vectors. The only module that imports FAISS."""
 
 import threading
+from bisect import bisect_left
 from collections.abc import Iterator
+from operator import neg
 from typing import Any
 
 import faiss
@@ -30,14 +32,13 @@ class ExactRetriever:
 
     def __init__(self, tables: Tables) -> None:
         self._vectors, self._norms = tables.item_vectors, tables.item_norms
-        self._negated_norms = -tables.item_norms
         self.rows_searched = 0
 
     def _reach(self, vector: Floats, score: float) -> tuple[int, float]:
         """The first row that cannot beat a score, and the score less a margin for rounding."""
         length = float(vector @ vector) ** 0.5 * ROUNDING_ALLOWANCE + 1e-30
         floor = score - (ROUNDING_ALLOWANCE - 1) * length * float(self._norms[0])
-        return int(self._negated_norms.searchsorted(np.float32(-score / length))), floor
+        return bisect_left(self._norms.data, -score / length, key=neg), floor
 
     def candidates(
         self, vector: Floats, start: int, top_scores: Floats, filters: Filters

@@ -63,7 +63,10 @@ class Overlay:
         trained = [model.category_items[n] for n in model.categories.known_rows(categories)]
         rows = np.concatenate([NO_ROWS, *trained])
         added = [row for category in categories for row in self._added_rows.get(category, ())]
-        return np.union1d(rows[~self._recategorized[rows]], np.array(added, np.int32))
+        rows = np.sort(
+            np.concatenate([rows[~self._recategorized[rows]], np.array(added, np.int32)])
+        )
+        return rows[np.diff(rows, prepend=-1) > 0]  # np.unique takes twenty times as long
 
     def user_row(self, user: str) -> int | None:
         """An erased id may sign up again, but nothing that a model holds on it counts."""

@@ -8,7 +8,7 @@ import numpy as np
 from socialjgcf.arrays import NO_ROWS, Floats, Mask, Rows, unit_rows
 from socialjgcf.model_store.model import Tables
 from socialjgcf.ranking import fusion
-from socialjgcf.ranking.search import Filters, Query, Ranked, Retriever, Scratch, Searcher
+from socialjgcf.ranking.search import Filters, Query, Ranked, Retriever, Searcher
 
 Source = Literal["model", "social", "history", "popular"]
 
@@ -60,9 +60,9 @@ class Scorer:
         self.items = Searcher(tables.item_vectors, tables.item_norms, sketch, retriever)
         self.unfiltered = Filters(np.zeros(len(tables.item_norms), np.bool_))
         # Popularity is a search too, over vectors of width 1.
-        most_from_here = np.maximum.accumulate(tables.item_likes[::-1])[::-1].copy()
+        most_from_here = np.empty_like(tables.item_likes)
+        np.maximum.accumulate(tables.item_likes[::-1], out=most_from_here[::-1])
         self._by_likes = Searcher(tables.item_likes.reshape(-1, 1), most_from_here)
-        self._scratch = Scratch(len(tables.item_norms))
         self._no_vectors = tables.user_vectors[:0]
         self.has_taste = np.asarray(tables.user_vectors.any(1))
 
@@ -103,7 +103,7 @@ class Scorer:
         return Terms(
             fusion.vector_terms(tables, row, likes, friends, guest_vectors),
             *fusion.evidence_terms(
-                tables, likes, friends, guest_offsets, guest_likes, self._scratch.rows
+                tables, likes, friends, guest_offsets, guest_likes, self.items.scratch.rows
             ),
             (len(likes), len(friends) + len(guests), trained),
         )

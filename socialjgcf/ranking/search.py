@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -61,8 +62,7 @@ class Searcher:
         retriever: Retriever | None = None,
     ) -> None:
         self._table, self._retriever = (vectors, norms, *sketch), retriever
-        self._every_row = np.arange(len(vectors), dtype=np.int32)
-        self._scratch = Scratch(len(vectors))
+        self._every_row, self.scratch = _workspace(len(vectors))
 
     def top(self, query: Query, k: int, filters: Filters) -> Ranked:
         """The best `min(k, eligible)` rows."""
@@ -78,7 +78,7 @@ class Searcher:
         def merge(rows: Rows, budget: int, boosted: Rows, blocked: Rows) -> int:
             return scan(
                 *self._table, vector, rows, budget, boosted, boosts,
-                blocked, hidden, top_rows, top_scores, self._scratch.floats,
+                blocked, hidden, top_rows, top_scores, self.scratch.floats,
             )  # fmt: skip
 
         resume = merge(rows, _HEAD if retriever else -1, boosted, blocked)
@@ -92,12 +92,18 @@ class Searcher:
         return Ranked(top_rows, top_scores)
 
 
-class Scratch(threading.local):
+class _Scratch(threading.local):
     """Zeroed space for the kernels, one for each thread."""
 
     def __init__(self, size: int) -> None:
         self.floats: Floats = np.zeros(size, np.float32)
         self.rows: Rows = self.floats.view(np.int32)
+
+
+@lru_cache(2)
+def _workspace(size: int) -> tuple[Rows, _Scratch]:
+    """Shared by the searchers of one catalog, since it is private memory in every worker."""
+    return np.arange(size, dtype=np.int32), _Scratch(size)
 
 
 def member_mask(rows: Rows, rising: Rows) -> Mask:
