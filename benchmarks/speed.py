@@ -14,4 +14,4 @@ if __name__ == "__main__":
         training.main(name)
         if name != "ciao":
             serving.main(name)
-    training.two_processes("epinions")
+    training.two_processes("ciao")

@@ -1,7 +1,6 @@
 """A model's catalog and users, with the live edits and erasures laid over them."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 
 import numpy as np
 import orjson
@@ -10,6 +9,8 @@ from socialjgcf.arrays import NO_ROWS, Rows
 from socialjgcf.live_state import changes
 from socialjgcf.live_state.changes import Shared
 from socialjgcf.model_store.model import Model
+
+_CACHED_FILTERS = 64
 
 
 class Overlay:
@@ -27,7 +28,8 @@ class Overlay:
         self._categories: dict[str, list[str]] = {}
         self._recategorized = np.zeros(len(model.items), np.bool_)
         self._added_rows: dict[str, set[int]] = {}  # by category
-        self.category_rows = lru_cache(64)(self._category_rows)
+        # Not lru_cache on a method, whose reference cycle would keep a replaced model mapped.
+        self._cached_rows: dict[frozenset[str], Rows] = {}
 
     def apply(self, shared: Shared) -> None:
         if shared.revision <= self.revision:
@@ -54,11 +56,18 @@ class Overlay:
             for category in categories:
                 self._added_rows.setdefault(category, set()).add(row)
             self._recategorized[row] = True
-            self.category_rows.cache_clear()
+            self._cached_rows.clear()
         self._categories[item] = categories
 
-    def _category_rows(self, categories: frozenset[str]) -> Rows:
+    def category_rows(self, categories: frozenset[str]) -> Rows:
         """The items in any of these categories."""
+        if categories not in self._cached_rows:
+            if len(self._cached_rows) == _CACHED_FILTERS:
+                del self._cached_rows[next(iter(self._cached_rows))]
+            self._cached_rows[categories] = self._find_category_rows(categories)
+        return self._cached_rows[categories]
+
+    def _find_category_rows(self, categories: frozenset[str]) -> Rows:
         model = self._model
         trained = [model.category_items[n] for n in model.categories.known_rows(categories)]
         rows = np.concatenate([NO_ROWS, *trained])
