@@ -5,7 +5,9 @@ import numpy as np
 import pytest
 
 from socialjgcf.training import metrics
-from socialjgcf.training.splits import targets_matrix
+from socialjgcf.training.dataset import build_dataset
+from socialjgcf.training.files.inputs import read_inputs
+from socialjgcf.training.splits import remove_users, targets_matrix, validation_split
 from tests.helpers import listed, ok
 from tests.processes import run
 
@@ -39,3 +41,10 @@ def test_evaluate_scores_the_served_list_and_keeps_unreachable_items(reader, tra
     assert scores["all"]["recall@20"] == pytest.approx(1 / 3 / 2)
     assert scores["all"]["ndcg@20"] == pytest.approx(1 / log2(3) / (1 + 1 / log2(3) + 0.5) / 2)
     assert scores["cold"]["users"] == 1 + (len(own) <= 20)
+
+
+def test_validation_finds_newcomers_in_data_that_users_were_removed_from(demo):
+    data = build_dataset(read_inputs(demo))
+    likes, friends, _ = remove_users(data.likes, data.friends, 120, np.random.default_rng(0))
+    newcomers = validation_split(likes, friends, seed=0).newcomers
+    assert len(newcomers) == 60 and all(len(user.likes) for user in newcomers)

@@ -41,7 +41,9 @@ def remove_users(
     likes: Matrix, friends: Matrix, count: int, random: np.random.Generator
 ) -> tuple[Matrix, Matrix, list[Newcomer]]:
     """Both graphs without any row or link of `count` random users, and those users."""
-    removed = random.permutation(likes.shape[0])[:count]
+    # Only users with data: those that an earlier call removed would simulate nothing.
+    order = random.permutation(likes.shape[0])
+    removed = order[(row_counts(likes) + row_counts(friends))[order] > 0][:count]
     stays = np.ones(likes.shape[0], np.float32)
     stays[removed] = 0
 
