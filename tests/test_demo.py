@@ -66,7 +66,7 @@ def test_the_demo_works_from_a_git_url(checkout, tmp_path):
     git = ["git", "-C", checkout, "-c", "user.name=test", "-c", "user.email=test@localhost"]
     for arguments in (["init"], ["add", "."], ["commit", "-m", "test"]):
         call(*git, *arguments)
-    requirement = f"socialjgcf[train] @ git+{checkout.as_uri()}"
+    requirement = f"socialjgcf[train] @ git+file://localhost{checkout}"  # older pips need a host
     call(tmp_path / "venv/bin/pip", "install", "-c", ROOT / "constraints.txt", requirement)
     try_the_demo(tmp_path / "venv/bin/socialjgcf", tmp_path)
 
