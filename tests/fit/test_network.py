@@ -93,6 +93,17 @@ def test_every_model_learns_and_publishes_its_own_scores(change):
     )
 
 
+def test_no_like_is_trained_against_another():
+    everything = scipy.sparse.csr_array(np.ones((5, 8), "f4"))
+    settings = Settings(recipe="paper", embedding_size=4)
+    graphs = Graphs(everything, scipy.sparse.csr_array((5, 5), dtype="f4"), settings, CPU)
+    assert Trainer(graphs, settings, seed=0).step() == 0
+
+    graphs = random_graphs(settings)
+    users, items = torch.cartesian_prod(torch.arange(30), torch.arange(40)).T
+    assert (graphs.liked(users, items).view(30, 40).numpy() == graphs.likes.toarray()).all()
+
+
 def test_the_judge_agrees_with_the_metrics():
     whole = random_graphs(Settings(), users=200, items=900)
     split = validation_split(whole.likes, whole.friends, seed=0)

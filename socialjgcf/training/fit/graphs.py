@@ -62,3 +62,12 @@ class Graphs:
         """The user and the item of every like."""
         pairs = self.likes.tocoo()
         return self.tensor(pairs.row).long(), self.tensor(pairs.col).long()
+
+    @cached_property
+    def _pair_keys(self) -> Tensor:
+        return (self.pairs[0] * self.items + self.pairs[1]).sort().values
+
+    def liked(self, users: Tensor, items: Tensor) -> Tensor:
+        """Whether `users[n]` likes `items[n]`, for each n."""
+        keys = users * self.items + items
+        return self._pair_keys[torch.searchsorted(self._pair_keys[:-1], keys)] == keys

@@ -1,5 +1,7 @@
 """SocialJGCF, and the paper's baselines as options of it."""
 
+from typing import cast
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -37,13 +39,13 @@ class GraphSageFusion(nn.Module):
 
 
 class SocialLGNFusion(nn.Module):
-    """`W3 [tanh(W2 social) ; tanh(W1 interaction)]`."""
+    """`W3 [tanh(W2 social) ; tanh(W1 interaction)]`, plus the bias that its authors' code has."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
         self.social = nn.Linear(width, width, bias=False)
         self.interaction = nn.Linear(width, width, bias=False)
-        self.mix = nn.Linear(2 * width, width, bias=False)
+        self.mix = nn.Linear(2 * width, width)
 
     def forward(self, social: Tensor, interaction: Tensor) -> Tensor:
         halves = [self.social(social), self.interaction(interaction)]
@@ -83,25 +85,24 @@ class Network(nn.Module):
             [stop, torch.tanh(self.settings.alpha * table.index_select(0, rows) - stop)], 1
         )
 
-    def _fused_at_every_layer(self) -> Tensor:
+    def _fused_at_every_layer(self, rows: Tensor) -> Tensor:
         """SocialLGN, which scales each layer's whole table of fused users to length 1."""
         graphs, one_hop = self.graphs, (0.0, 1.0)
-        layer = total = self.embeddings.clone()
+        layer = total = cast(Tensor, self.embeddings)
         for _ in range(self.settings.order):
             social = propagate(layer[: graphs.users], graphs.social, one_hop)
-            users, items = propagate(layer, graphs.interaction, one_hop).tensor_split(
-                [graphs.users]
-            )
+            spread = propagate(layer, graphs.interaction, one_hop)
+            users, items = spread.split([graphs.users, graphs.items])
             fused = self.fusion(social, users)
             layer = torch.cat([fused / fused.norm(), items])
             total = total + layer
-        return total / (self.settings.order + 1)
+        return total.index_select(0, rows) / (self.settings.order + 1)
 
     def forward(self, users: Tensor, items: Tensor) -> tuple[Tensor, Tensor]:
         """The final vectors of these users and items: the band-stop half, then the band-pass."""
         graphs, nodes = self.graphs, torch.cat([users, items + self.graphs.users])
         if self.settings.model == "sociallgn":
-            final = self._fused_at_every_layer().index_select(0, nodes)
+            final = self._fused_at_every_layer(nodes)
         else:
             final = self._filtered(self.embeddings, graphs.interaction, nodes)
         user_vectors, item_vectors = final.split([len(users), len(items)])

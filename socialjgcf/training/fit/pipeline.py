@@ -78,7 +78,14 @@ def choose(
             say(f"  after {count} steps: NDCG@20 {results[count].ndcg:.4f}")
             del assembly
     steps = int(shard.agree(max(results, key=lambda n: results[n].ndcg or 0, default=0)))
-    return Choice(settings.changed(steps=steps), fusion, results.get(steps, Scores()), curve)
+    # The final fit has more likes, and passes over them as often.
+    growth = likes.nnz / split.likes.nnz if curve else 1
+    return Choice(
+        settings.changed(steps=round(steps * growth)),
+        fusion,
+        results.get(steps, Scores()),
+        [(round(count * growth), score) for count, score in curve],
+    )
 
 
 def _scores(scorer: Scorer, cases: list[blending.Case]) -> Scores:

@@ -43,16 +43,18 @@ class Trainer:
         return torch.randint(below, (size,), generator=self.sampler, device=device)
 
     def step(self) -> Tensor:
-        """One BPR step on random likes against random items. Returns the loss."""
+        """One BPR step on random likes against random other items. Returns the loss."""
         graphs, network, shard = self.graphs, self.network, self.graphs.shard
         picked = self._sample(len(graphs.pairs[0]))
-        users, left, user_draws = graphs.pairs[0][picked].unique(True, True, True)
-        both = torch.cat([graphs.pairs[1][picked], self._sample(graphs.items)])
+        likers, rivals = graphs.pairs[0][picked], self._sample(graphs.items)
+        users, left, user_draws = likers.unique(True, True, True)
+        both = torch.cat([graphs.pairs[1][picked], rivals])
         items, right, item_draws = both.unique(True, True, True)
         user_vectors, item_vectors = network(users, items)
         scores = pair_scores(user_vectors, item_vectors, left.repeat(2), right)
         positive, negative = shard.total(scores).chunk(2)
-        loss = softplus(negative - positive).mean()
+        # A rival that the user likes too is rare, but scores so high that it would weigh a lot.
+        loss = (softplus(negative - positive) * ~graphs.liked(likers, rivals)).mean()
         loss.backward()
 
         # The penalty is lambda / 2 times the batch's mean squared base embeddings.
