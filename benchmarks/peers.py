@@ -23,7 +23,7 @@ def main(models, port):
     @app.get("/users/{user}/recommendations")
     async def recommend(user: str, k: int = 20):
         row = model.users.row(user)
-        own = set(model.likes[row].tolist())
+        own = set(model.tables.likes[row].tolist())
         scores, rows = index.search(model.tables.user_vectors[row][None], k + len(own))
         found = zip(rows[0].tolist(), scores[0].tolist(), strict=True)
         items = [{"id": model.items.ids[n], "score": score} for n, score in found if n not in own]

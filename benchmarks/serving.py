@@ -44,7 +44,7 @@ class Workload:
     def prepare(self, http):
         """Each newcomer has a random trained user's friends and three likes."""
         for user in self.new:
-            friends = self.model.friends[self.random.randrange(len(self.model.users))]
+            friends = self.model.tables.friends[self.random.randrange(len(self.model.users))]
             body = {"id": user, "friends": self.model.users.ids.take(friends.tolist())}
             ok(http.post("/users", json=body), 201)
         ok(http.post("/interactions", json=self.likes(self.new, 3)))

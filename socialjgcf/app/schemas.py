@@ -1,12 +1,11 @@
 """What requests may hold, and what replies look like."""
 
-from datetime import datetime
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictBool
 
 from socialjgcf import limits
-from socialjgcf.model_store.files import Scores, Search
+from socialjgcf.model_store.files import Description
 from socialjgcf.model_store.vocabulary import FINGERPRINT_BYTES
 from socialjgcf.ranking.scorer import Source
 
@@ -197,17 +196,10 @@ class Items(BaseModel):
     items: list[Item]
 
 
-class ModelInfo(BaseModel):
-    version: str
-    format_version: int
-    created: datetime
+class ModelInfo(Description):
+    model_config = ConfigDict(json_schema_serialization_defaults_required=True)
+
     age_seconds: float
-    counts: dict[str, int]
-    settings: dict[str, Any]
-    validation: Scores
-    friend_signal: float | None
-    seconds: dict[str, float]
-    search: Search
     refused: str | None = Field(description="Why the version marked active is not being served.")
 
 

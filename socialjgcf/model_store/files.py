@@ -14,8 +14,11 @@ from pydantic import BaseModel, ValidationError
 from socialjgcf.errors import ModelError
 from socialjgcf.model_store.model import Index, Model
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
+
+# For each older format, the arrays that it lacks, and those that did their job.
+_STAND_INS = {1: {"model.tables.social_vectors": "model.tables.user_vectors"}}
 
 Part = TypeVar("Part")
 
@@ -39,8 +42,8 @@ class _Format(BaseModel):
     format_version: int = FORMAT_VERSION
 
 
-class Manifest(_Format):
-    """What a version is, how it was made, and a checksum for each file."""
+class Description(_Format):
+    """What a version is, and how it was made."""
 
     version: str
     created: datetime
@@ -50,6 +53,11 @@ class Manifest(_Format):
     friend_signal: float | None
     seconds: dict[str, float]
     search: Search = Search()
+
+
+class Manifest(Description):
+    """A version's description, and a checksum for each file."""
+
     checksums: dict[str, str] = {}
 
 
@@ -71,16 +79,17 @@ def write_arrays(value: object, folder: Path, name: str) -> None:
         write_arrays(getattr(value, field), folder, f"{name}.{field}")
 
 
-def map_arrays(kind: type[Part], folder: Path, name: str) -> Part:
-    """The reverse of `write_arrays`, without reading the arrays or checking them."""
+def map_arrays(kind: type[Part], folder: Path, name: str, stored: int = FORMAT_VERSION) -> Part:
+    """The reverse of `write_arrays`, without reading or checking the arrays of format `stored`."""
     fields = {}
     for field, field_kind in get_type_hints(kind).items():
-        path = folder / f"{name}.{field}.npy"
+        dotted = f"{name}.{field}"
+        path = folder / f"{_STAND_INS.get(stored, {}).get(dotted, dotted)}.npy"
         if field_kind.__module__.startswith("numpy"):
             # Copy-on-write, because numba would compile everything again for read-only arrays.
             fields[field] = np.asarray(np.load(path, mmap_mode="c"))
         else:
-            fields[field] = map_arrays(field_kind, folder, f"{name}.{field}")
+            fields[field] = map_arrays(field_kind, folder, dotted, stored)
     return kind(**fields)
 
 
@@ -143,7 +152,7 @@ def load_version(folder: Path) -> Version:
     try:
         for name, checksum in manifest.checksums.items():
             _verify(folder / name, checksum)
-        model = map_arrays(Model, folder, "model")
+        model = map_arrays(Model, folder, "model", manifest.format_version)
         return Version(manifest, model, map_arrays(Index, folder, "index"))
     except OSError as error:
         path = Path(error.filename or folder / MANIFEST)

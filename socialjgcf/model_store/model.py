@@ -15,6 +15,7 @@ class Tables(NamedTuple):
     """The numbers that ranking reads. Items are ordered by falling vector length."""
 
     user_vectors: Floats  # (users, width), of length 1 or 0
+    social_vectors: Floats  # (users, width): what each one's friends tend to like
     item_vectors: Floats  # (items, width)
     item_norms: Floats  # (items,)
     item_codes: Codes  # (items, width): each vector over its step, rounded
@@ -32,6 +33,14 @@ class Tables(NamedTuple):
     average_user: Floats  # (width,)
     fusion: Floats  # (3, counts, terms), read by ranking.fusion
 
+    @property
+    def likes(self) -> Ragged:
+        return Ragged(self.like_offsets, self.like_rows)
+
+    @property
+    def friends(self) -> Ragged:
+        return Ragged(self.friend_offsets, self.friend_rows)
+
 
 @dataclass(frozen=True)
 class Model:
@@ -45,14 +54,6 @@ class Model:
     categories: Vocabulary
     item_categories: Ragged
     category_items: Ragged
-
-    @property
-    def likes(self) -> Ragged:
-        return Ragged(self.tables.like_offsets, self.tables.like_rows)
-
-    @property
-    def friends(self) -> Ragged:
-        return Ragged(self.tables.friend_offsets, self.tables.friend_rows)
 
 
 @dataclass(frozen=True)

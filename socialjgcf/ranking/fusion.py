@@ -75,7 +75,7 @@ def vector_terms(
     shares = np.float32(1e-12)
     for n in range(len(friends) + len(guest_vectors)):
         if n < len(friends):
-            vector = tables.user_vectors[friends[n]]
+            vector = tables.social_vectors[friends[n]]
             known_by = tables.friend_offsets[friends[n] + 1] - tables.friend_offsets[friends[n]]
         else:
             vector, known_by = guest_vectors[n - len(friends)], len(friends)

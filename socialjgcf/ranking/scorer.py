@@ -63,6 +63,7 @@ class Scorer:
         most_from_here = np.empty_like(tables.item_likes)
         np.maximum.accumulate(tables.item_likes[::-1], out=most_from_here[::-1])
         self._by_likes = Searcher(tables.item_likes.reshape(-1, 1), most_from_here)
+        self._likes, self._friends = tables.likes, tables.friends
         self._no_vectors = tables.user_vectors[:0]
         self.has_taste = np.asarray(tables.user_vectors.any(1))
 
@@ -75,10 +76,7 @@ class Scorer:
         return "history" if _any_at(self.tables.item_likes, likes) else "popular"
 
     def trained_profile(self, row: int) -> Profile:
-        tables = self.tables
-        likes = tables.like_rows[tables.like_offsets[row] : tables.like_offsets[row + 1]]
-        friends = tables.friend_rows[tables.friend_offsets[row] : tables.friend_offsets[row + 1]]
-        return Profile(likes, friends, NO_ROWS, row, (), True)
+        return Profile(self._likes[row], self._friends[row], NO_ROWS, row, (), True)
 
     def _guest_vectors(self, guests: tuple[Profile, ...]) -> Floats:
         """From each one's likes or, if they have none, from their trained friends."""
@@ -99,7 +97,7 @@ class Scorer:
             guest_vectors = self._guest_vectors(guests)
             guest_offsets = np.cumsum([0, *(len(guest.likes) for guest in guests)])
             guest_likes = np.concatenate([guest.likes for guest in guests])
-        trained = int(tables.like_offsets[row + 1] - tables.like_offsets[row]) if row >= 0 else 0
+        trained = len(self._likes[row]) if row >= 0 else 0
         return Terms(
             fusion.vector_terms(tables, row, likes, friends, guest_vectors),
             *fusion.evidence_terms(

@@ -23,6 +23,7 @@ _PAPER_RECIPE = {
     "check_every": 360,
     "patience": 30,
     "min_item_likes": 0,
+    "item_shrinkage": 0,
     "fusion": "learned",
     "blend": False,
     "tune": False,
@@ -56,20 +57,21 @@ class Settings(BaseModel):
     item_damping: Share = 0.35  # an item's likes weigh 1 / (count + 1) ** item_damping
     friend_weight: Amount = 0.02  # how alike friends are taken to be
     mutual_friend_weight: Amount = 0.0  # how alike people with friends in common are taken to be
-    knee: Count = 64  # the eigenvector at which weights have fallen to a half
-    sharpness: Amount = 4.0  # how fast they fall around the knee
+    knee: Count = 48  # the eigenvector at which weights have fallen to a half
+    sharpness: Amount = 6.0  # how fast they fall around the knee
     popularity_damping: Annotated[float, Field(ge=-1, le=1)] = 0.1  # scores over count ** this
 
     # BPR
     batch_size: Count = 16_384
-    learning_rate: Annotated[float, Field(gt=0)] = 0.012
+    learning_rate: Annotated[float, Field(gt=0)] = 0.02
     regularization: Amount = 1e-4  # lambda
     steps: Annotated[int, Field(ge=0)] | None = None  # None stops where validation is best
-    max_steps: Count = 100
+    max_steps: Count = 70
     check_every: Count = 10  # steps between validations
-    patience: Count = 6  # validations without a gain before stopping
+    patience: Count = 4  # validations without a gain before stopping
 
     # Ranking
+    item_shrinkage: Amount = 2  # an item's vector is scaled by likes / (likes + this)
     served_size: Count | None = None  # wider final vectors are projected down to this
     blend: bool = True  # False ranks trained users by their vector alone
 

@@ -16,6 +16,7 @@ from socialjgcf.training.dataset import (
     row_counts,
     scaled,
 )
+from socialjgcf.training.social import social_vectors
 
 _RELATED_ITEMS = 64
 _ITEMS_PER_USER = 300  # keeps co-occurrence linear in the number of likes
@@ -35,7 +36,8 @@ def assemble(
     users = unit_rows(users) * (user_likes > 0)[:, None]
     # The fit has no loss for someone without likes, so they take after their friends.
     users[user_likes == 0] = unit_rows(friends[user_likes == 0] @ users)
-    steps = scaled(likes, user_likes.clip(1) ** -0.5, item_likes.clip(1) ** -0.5).T.tocsr()
+    # A sum over the likers, so that an item with one like gets half the scores of one with two.
+    steps = scaled(likes, user_likes.clip(1) ** -0.5, np.ones_like(item_likes)).T.tocsr()
     rarest = slice(len(core) // 2, None)
     item_gain = _column_gain(steps[core[rarest]] @ users, items[rarest])
     core_place = np.full(likes.shape[1], -1)
@@ -70,6 +72,7 @@ def assemble(
     by_user, by_item, linked = ragged(likes), ragged(likes.T), ragged(friends)
     tables = Tables(
         users,
+        social_vectors(users, np.sign(user_likes), friends),
         item_vectors,
         norms[order],
         codes,

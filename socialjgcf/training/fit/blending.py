@@ -65,14 +65,15 @@ class _LongestOnly:
 def _prior() -> Floats:
     """Log weights at the knots, (3, knots, terms), for where the data says nothing."""
     knots = np.zeros((3, len(_KNOTS), len(TERMS)), np.float32)
-    newcomer = {"own": 1, "history": 0.5, "social": 1, "average": 0.1}
+    newcomer = {"own": 1, "history": 0.8, "social": 3, "average": 0.4}
     newcomer |= {"related": 0.5, "related_rare": 2, "friends": 1, "friends_rare": 6}
-    trained = {"own": 1, "history": 0.15, "social": 0.05, "average": 0.05}
+    trained = {"own": 1, "history": 0.1, "social": 0.02, "average": 0.02}
     known = np.log1p(_KNOTS).clip(max=np.log1p(24)) / np.log1p(24)
     knots[2] = np.log([newcomer[term] for term in TERMS])
     knots[2] += np.outer(known, np.log([trained.get(term, 0.3) for term in TERMS]))
     knots[0, :, TERMS.index("history")] = known
     knots[2, :, TERMS.index("history")] -= known
+    knots[1, :, TERMS.index("social")] = -np.log1p(3 / _KNOTS.clip(1))  # few friends say less
     return knots
 
 

@@ -65,9 +65,9 @@ class Graphs:
 
     @cached_property
     def _pair_keys(self) -> Tensor:
-        return (self.pairs[0] * self.items + self.pairs[1]).sort().values
+        return torch.sort(self.pairs[0] * self.items + self.pairs[1]).values
 
     def liked(self, users: Tensor, items: Tensor) -> Tensor:
         """Whether `users[n]` likes `items[n]`, for each n."""
         keys = users * self.items + items
-        return self._pair_keys[torch.searchsorted(self._pair_keys[:-1], keys)] == keys
+        return torch.eq(keys, self._pair_keys[torch.searchsorted(self._pair_keys[:-1], keys)])

@@ -1,10 +1,6 @@
-"""Refuses a fit that cannot fit, and has the allocator reuse memory during one that can."""
+"""Refuses a fit that would run out of memory."""
 
-import ctypes
-import platform
 import resource
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
@@ -18,24 +14,7 @@ from socialjgcf.training.settings import Settings
 _TABLE_COPIES = 14  # embeddings, gradients, Adam's two, the best so far, and activations
 _BYTES_PER_LINK = 200
 _BYTES_PER_ITEM = 600
-_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
-
-
-@contextmanager
-def reusing_memory() -> Iterator[None]:
-    """glibc hands each large tensor back to the kernel, and faulting it in again is half a step."""
-    if platform.libc_ver()[0] != "glibc":
-        yield
-        return
-    libc = ctypes.CDLL(None)
-    libc.mallopt(_M_MMAP_MAX, 0)
-    libc.mallopt(_M_TRIM_THRESHOLD, -1)
-    try:
-        yield
-    finally:
-        libc.mallopt(_M_MMAP_MAX, 65_536)
-        libc.malloc_trim(0)
 
 
 def check_memory(dataset: Dataset, settings: Settings, shard: Shard) -> None:
@@ -43,7 +22,7 @@ def check_memory(dataset: Dataset, settings: Settings, shard: Shard) -> None:
     core = int((column_counts(dataset.likes) >= settings.min_item_likes).sum())
     fitting = (users + core) * settings.embedding_size * 4 * _TABLE_COPIES // shard.size
     width = settings.served_width(items)
-    publishing = (3 * users + core + items) * width * 5 + items * _BYTES_PER_ITEM
+    publishing = (8 * users + core + items) * width * 5 + items * _BYTES_PER_ITEM
     graphs = (dataset.likes.nnz + dataset.friends.nnz) * _BYTES_PER_LINK
     if shard.device.type == "cuda":
         _require(fitting + graphs, torch.cuda.mem_get_info(shard.device)[0], "GPU memory")

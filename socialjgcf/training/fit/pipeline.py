@@ -11,15 +11,15 @@ from socialjgcf.ranking.scorer import Scorer
 from socialjgcf.training import metrics
 from socialjgcf.training.dataset import Matrix
 from socialjgcf.training.fit import blending
+from socialjgcf.training.fit.allocator import reusing_memory
 from socialjgcf.training.fit.graphs import Graphs
 from socialjgcf.training.fit.judge import Judge
-from socialjgcf.training.fit.memory import reusing_memory
 from socialjgcf.training.fit.shard import Shard
-from socialjgcf.training.fit.trainer import Trainer, best_steps
+from socialjgcf.training.fit.trainer import Curve, Trainer, Vectors, best_steps
 from socialjgcf.training.fit.tuning import tune_start
 from socialjgcf.training.progress import Stopwatch, say
 from socialjgcf.training.settings import Settings
-from socialjgcf.training.splits import targets_matrix, validation_split
+from socialjgcf.training.splits import Split, targets_matrix, validation_split
 from socialjgcf.training.tables import Assembly, assemble
 from socialjgcf.training.threads import rank_all
 
@@ -33,7 +33,7 @@ class Choice:
     settings: Settings
     fusion: Floats
     scores: Scores = field(default_factory=Scores)
-    curve: list[tuple[int, float]] = field(default_factory=list)
+    curve: Curve = field(default_factory=list)
 
 
 def choose(
@@ -56,36 +56,44 @@ def choose(
             deadline = time.monotonic() + settings.time_budget
             settings = tune_start(graphs, settings, judge, seed, deadline)
     with watch.stage("validate", "Finding where to stop"), reusing_memory():
-        trainer, curve, rivals = Trainer(graphs, settings, seed), [], {}
-        if settings.steps is None:
-            # BPR may only learn what the evidence adds anyway, so the start stays in the running.
-            if settings.blend and settings.start == "spectral":
-                rivals[0] = trainer.vectors()
-            curve = trainer.run_while_improving(judge)
-        steps = best_steps(curve) if curve else settings.steps or 0
-        trainer.run(0 if curve else steps)
-        rivals[steps] = rivals.get(steps) or trainer.vectors()
-        del trainer
-    results: dict[int, Scores] = {}
+        rivals, curve = _stopping_points(Trainer(graphs, settings, seed), judge)
+
+    def assembled(steps: int) -> Assembly:
+        return assemble(split.likes, split.friends, graphs.core, *rivals[steps], fusion)
+
+    steps, scores = max(rivals), Scores()
     with watch.stage("blend", "Weighing friends against history, on simulated newcomers"):
-        for count, vectors in ({} if shard.rank else rivals).items():
-            assembly = assemble(split.likes, split.friends, graphs.core, *vectors, fusion)
+        if not shard.rank:
+            if len(rivals) > 1:  # under the prior's weights, since fitted ones would favour one
+                steps = max(rivals, key=lambda count: _ndcg(assembled(count), split))
+            assembly = assembled(steps)
             known = blending.known_cases(split, assembly)
-            if settings.blend and not results:
+            if settings.blend:
                 cases = known + blending.newcomer_cases(split, assembly, seed)
                 fusion = blending.fit_fusion(assembly.tables, cases)
-            results[count] = _scores(Scorer(assembly.tables._replace(fusion=fusion)), known)
-            say(f"  after {count} steps: NDCG@20 {results[count].ndcg:.4f}")
-            del assembly
-    steps = int(shard.agree(max(results, key=lambda n: results[n].ndcg or 0, default=0)))
+            scores = _scores(Scorer(assembly.tables._replace(fusion=fusion)), known)
     # The final fit has more likes, and passes over them as often.
     growth = likes.nnz / split.likes.nnz if curve else 1
-    return Choice(
-        settings.changed(steps=round(steps * growth)),
-        fusion,
-        results.get(steps, Scores()),
-        [(round(count * growth), score) for count, score in curve],
-    )
+    settings = settings.changed(steps=round(shard.agree(steps) * growth))
+    return Choice(settings, fusion, scores, [(round(n * growth), ndcg) for n, ndcg in curve])
+
+
+def _stopping_points(trainer: Trainer, judge: Judge) -> tuple[dict[int, Vectors], Curve]:
+    """The vectors after each number of steps that may be best, and the validation curve."""
+    settings = trainer.settings
+    if settings.steps is not None:
+        trainer.run(settings.steps)
+        return {settings.steps: trainer.vectors()}, []
+    # BPR may only learn what the evidence adds anyway, so the start stays in the running.
+    rivals = {0: trainer.vectors()} if settings.blend and settings.start == "spectral" else {}
+    curve = trainer.run_while_improving(judge)
+    if best_steps(curve) not in rivals:
+        rivals[best_steps(curve)] = trainer.vectors()
+    return rivals, curve
+
+
+def _ndcg(assembly: Assembly, split: Split) -> float:
+    return _scores(Scorer(assembly.tables), blending.known_cases(split, assembly)).ndcg or 0
 
 
 def _scores(scorer: Scorer, cases: list[blending.Case]) -> Scores:

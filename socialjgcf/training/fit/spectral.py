@@ -18,6 +18,7 @@ from socialjgcf.training.settings import Settings
 SIMILARITY_SETTINGS = ("user_damping", "item_damping", "friend_weight", "mutual_friend_weight")
 _SPARE_VECTORS = 32  # the last few of a subspace converge slowly
 _ROUNDS = 5
+_USER_LENGTH = 2.5  # over the items'. Adam's steps are of one size, so longer vectors move less
 _LIKE_SCORE = 4.0  # where BPR's sigmoid is neither flat nor saturated
 
 
@@ -84,8 +85,9 @@ def factors(graphs: Graphs, settings: Settings, found: Spectrum) -> tuple[Tensor
 
 
 def balanced(graphs: Graphs, users: Tensor, items: Tensor) -> Tensor:
-    """Both factors in one table, with columns of equal length and a set score for likes."""
+    """Both factors in one table, with a set ratio of column lengths and a set score for likes."""
     balance = (items.norm(dim=0).clamp(min=1e-9) / users.norm(dim=0).clamp(min=1e-9)).sqrt()
+    balance *= _USER_LENGTH**0.5
     users, items = users * balance, items / balance
     left, right = (side[:: max(len(side) // 20_000, 1)] for side in graphs.pairs)
     typical = graphs.shard.total(pair_scores(users, items, left, right).mean())

@@ -18,6 +18,8 @@ from socialjgcf.training.fit.sparse import pair_scores
 from socialjgcf.training.progress import say
 from socialjgcf.training.settings import Settings
 
+Curve = list[tuple[int, float]]  # steps, and the validation NDCG@20 after them
+
 
 class Vectors(NamedTuple):
     users: Floats
@@ -76,15 +78,23 @@ class Trainer:
         if not math.isfinite(sum(self.step() for _ in range(steps))):
             raise InputError("the loss is not finite: lower learning_rate, or restore the defaults")
 
-    def run_while_improving(self, judge: Judge) -> list[tuple[int, float]]:
+    @torch.no_grad()
+    def _final(self, users: Tensor, items: Tensor) -> tuple[Tensor, Tensor]:
+        """Rare items' vectors are overfitted. Shrinking them also ends searches sooner."""
+        user_vectors, item_vectors = self.network(users, items)
+        if shrinkage := self.settings.item_shrinkage:
+            likes = self.graphs.tensor(self.graphs.item_likes)[items, None]
+            item_vectors *= likes / (likes + shrinkage)
+        return user_vectors, item_vectors
+
+    def run_while_improving(self, judge: Judge) -> Curve:
         """Train until validation stops rising, and go back to its best. Returns the curve."""
         settings = self.settings
-        curve: list[tuple[int, float]] = []
+        curve: Curve = []
         best: dict[str, Tensor] = {}
         for steps in [*range(0, settings.max_steps, settings.check_every), settings.max_steps]:
             self.run(steps - curve[-1][0] if curve else 0)
-            with torch.no_grad():
-                scores = judge(*self.network(judge.users, judge.items))
+            scores = judge(*self._final(judge.users, judge.items))
             curve.append((steps, self.graphs.shard.agree(float(scores.mean()))))
             say(f"  step {steps}: NDCG@20 {curve[-1][1]:.4f}")
             if best_steps(curve) == steps:
@@ -99,7 +109,7 @@ class Trainer:
         """The final vectors, whole, in the first process."""
         graphs, shard, size = self.graphs, self.graphs.shard, self.settings.embedding_size
         everyone = (torch.arange(n, device=shard.device) for n in (graphs.users, graphs.items))
-        users, items = self.network(*everyone)
+        users, items = self._final(*everyone)
         width = size * self.network.bands
         if not shard.agree(bool(shard.total(users.sum() + items.sum()).isfinite())):
             raise InputError("the vectors are not finite: restore the default settings")
@@ -115,7 +125,7 @@ class Trainer:
         return Vectors(shard.collect(users, kept), shard.collect(items, kept))
 
 
-def best_steps(curve: list[tuple[int, float]]) -> int:
+def best_steps(curve: Curve) -> int:
     return max(curve, key=lambda point: point[1])[0]
 
 

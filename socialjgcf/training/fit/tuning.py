@@ -17,10 +17,10 @@ _CHOICES: dict[str, tuple[float, ...]] = {
     "user_damping": (0.15, 0.25, 0.35, 0.425, 0.5),
     "friend_weight": (0, 0.02, 0.05, 0.1, 0.2, 0.4),
     "mutual_friend_weight": (0, 0.05, 0.15, 0.3),
-    "sharpness": (1, 2, 4, 8),
+    "sharpness": (1, 2, 4, 6, 10),
 }
 _PASSES = 2
-_STANDARD_ERRORS = 0.5  # a smaller gain is as likely to be noise
+_STANDARD_ERRORS = 1.2  # of the many gains tried, smaller ones are mostly noise
 
 
 def tune_start(
