@@ -47,4 +47,12 @@ def test_validation_finds_newcomers_in_data_that_users_were_removed_from(demo):
     data = build_dataset(read_inputs(demo))
     likes, friends, _ = remove_users(data.likes, data.friends, 120, np.random.default_rng(0))
     newcomers = validation_split(likes, friends, seed=0).newcomers
-    assert len(newcomers) == 60 and all(len(user.likes) for user in newcomers)
+    assert len(newcomers) == 48 and all(len(user.likes) for user in newcomers)
+
+
+def test_the_friend_graph_does_not_change_which_likes_are_held_out(demo):
+    data = build_dataset(read_inputs(demo))
+    linked, mislinked = (
+        validation_split(data.likes, f, 0) for f in (data.friends, data.friends[::-1])
+    )
+    assert (linked.likes != mislinked.likes).nnz == (linked.targets != mislinked.targets).nnz == 0

@@ -4,19 +4,18 @@ from typing import Any
 
 from socialjgcf.training.dataset import build_dataset
 from socialjgcf.training.files.inputs import Sources, read_inputs
-from socialjgcf.training.signal import WEAK_SIGNAL, friend_signal, verdict
+from socialjgcf.training.signal import friend_signal, is_weak, verdict
 
 
 def check(sources: Sources) -> dict[str, Any]:
     inputs = read_inputs(sources)
     dataset = build_dataset(inputs)
-    signal = friend_signal(dataset)
-    weak = signal is not None and signal < WEAK_SIGNAL
+    signal = friend_signal(dataset.likes, dataset.friends)
     return {
         "files": inputs.files,
         **dataset.counts,
         "friend_signal": signal,
-        "ok": not (weak or inputs.mismatch),
+        "ok": not (is_weak(signal) or inputs.mismatch),
         "verdict": inputs.mismatch or (verdict(signal) if sources.friends else "No friends file."),
     }
 

@@ -40,10 +40,8 @@ def hold_out(likes: Matrix, share: float, random: np.random.Generator) -> tuple[
 def remove_users(
     likes: Matrix, friends: Matrix, count: int, random: np.random.Generator
 ) -> tuple[Matrix, Matrix, list[Newcomer]]:
-    """Both graphs without any row or link of `count` random users, and those users."""
-    # Only users with data: those that an earlier call removed would simulate nothing.
-    order = random.permutation(likes.shape[0])
-    removed = order[(row_counts(likes) + row_counts(friends))[order] > 0][:count]
+    """Both graphs without any row or link of `count` random users with likes, and those users."""
+    removed = random.permutation(np.flatnonzero(row_counts(likes)))[:count]
     stays = np.ones(likes.shape[0], np.float32)
     stays[removed] = 0
 
@@ -69,9 +67,10 @@ def targets_matrix(lists: list[Rows], items: int) -> Matrix:
 
 def validation_split(likes: Matrix, friends: Matrix, seed: int) -> Split:
     """A tenth of the users are removed, and a tenth of the others' likes are held out."""
-    random = np.random.default_rng(seed)
-    count = min(likes.shape[0] // 10, 2_000)
-    likes, friends, newcomers = remove_users(likes, friends, count, random)
+    # Two streams, so that the same likes are split the same way whatever the friend graph.
+    removing, random = np.random.default_rng(seed).spawn(2)
+    count = min(int(np.count_nonzero(row_counts(likes))) // 10, 2_000)
+    likes, friends, newcomers = remove_users(likes, friends, count, removing)
     kept, held = hold_out(likes, 0.1, random)
     users = np.sort(random.permutation(np.flatnonzero(row_counts(held)))[:8_000])
     return Split(kept, friends, users, held[users], newcomers)

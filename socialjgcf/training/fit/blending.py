@@ -39,6 +39,8 @@ _STEPS = 60
 _CAUTION = 0.06  # the pull towards the prior
 _SOFTNESS = 0.25  # how far apart two scores must be, in standard deviations, to count as ordered
 _LEARNING_RATE = 0.06
+_FRIEND_TERMS = ("social", "friends", "friends_rare")
+_WEAK_TRUST = 0.01  # the prior's weight on those, where friends share no more than strangers
 
 
 class Case(NamedTuple):
@@ -62,7 +64,7 @@ class _LongestOnly:
         yield self._rows[start:]
 
 
-def _prior() -> Floats:
+def _prior(weak_graph: bool) -> Floats:
     """Log weights at the knots, (3, knots, terms), for where the data says nothing."""
     knots = np.zeros((3, len(_KNOTS), len(TERMS)), np.float32)
     newcomer = {"own": 1, "history": 0.8, "social": 3, "average": 0.4}
@@ -74,6 +76,8 @@ def _prior() -> Floats:
     knots[0, :, TERMS.index("history")] = known
     knots[2, :, TERMS.index("history")] -= known
     knots[1, :, TERMS.index("social")] = -np.log1p(3 / _KNOTS.clip(1))  # few friends say less
+    if weak_graph:
+        knots[1, :, [TERMS.index(term) for term in _FRIEND_TERMS]] += np.log(_WEAK_TRUST)
     return knots
 
 
@@ -81,13 +85,13 @@ def _table(knots: Floats) -> Floats:
     return np.asarray(np.exp(_BETWEEN_KNOTS @ knots), np.float32)
 
 
-def prior_fusion() -> Floats:
-    return _table(_prior())
+def prior_fusion(weak_graph: bool) -> Floats:
+    return _table(_prior(weak_graph))
 
 
-def vector_only_fusion() -> Floats:
+def vector_only_fusion(weak_graph: bool) -> Floats:
     """Trained users are ranked by their own vector alone, as in the paper."""
-    table = prior_fusion()
+    table = prior_fusion(weak_graph)
     table[2, 1:, 1:] = 0
     return table
 
@@ -113,20 +117,20 @@ def newcomer_cases(split: Split, assembly: Assembly, seed: int) -> list[Case]:
     return [cases[n] for n in random.permutation(len(cases))[:_MOST_NEWCOMER_CASES]]
 
 
-def fit_fusion(tables: Tables, cases: list[Case]) -> Floats:
+def fit_fusion(tables: Tables, cases: list[Case], weak_graph: bool) -> Floats:
     """Weights that raise a smoothed NDCG of each case's candidates, starting from the prior."""
     scorer = Scorer(tables, _LongestOnly(tables))
     found = in_threads(lambda case: _example(scorer, case), cases)
     examples = [example for example in found if example is not None]
     if not examples:
-        return prior_fusion()
+        return prior_fusion(weak_graph)
     values, hits, counts = (
         torch.from_numpy(np.array(part)) for part in zip(*examples, strict=True)
     )
     shares = torch.from_numpy(_BETWEEN_KNOTS)[counts.clamp(max=int(_KNOTS[-1]))].flatten(1)
     cases_hit, places_hit = hits.nonzero(as_tuple=True)
     gains = hits[cases_hit, places_hit]
-    prior = torch.from_numpy(_prior())
+    prior = torch.from_numpy(_prior(weak_graph))
     # Changes are steps from one knot to the next, so a knot with no data follows its neighbour.
     change = torch.zeros_like(prior, requires_grad=True)
     optimizer = Adam([change], betas=(0.8, 0.95))

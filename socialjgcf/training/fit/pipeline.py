@@ -2,12 +2,15 @@
 
 import time
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 import numpy as np
 
 from socialjgcf.arrays import Floats
 from socialjgcf.model_store.files import Scores
+from socialjgcf.model_store.model import Tables
 from socialjgcf.ranking.scorer import Scorer
+from socialjgcf.ranking.search import Ranked
 from socialjgcf.training import metrics
 from socialjgcf.training.dataset import Matrix
 from socialjgcf.training.fit import blending
@@ -19,11 +22,20 @@ from socialjgcf.training.fit.trainer import Curve, Trainer, Vectors, best_steps
 from socialjgcf.training.fit.tuning import tune_start
 from socialjgcf.training.progress import Stopwatch, say
 from socialjgcf.training.settings import Settings
+from socialjgcf.training.signal import friend_signal, is_weak
 from socialjgcf.training.splits import Split, targets_matrix, validation_split
 from socialjgcf.training.tables import Assembly, assemble
 from socialjgcf.training.threads import rank_all
 
 _FEWEST_VALIDATION_USERS = 20
+_FRIEND_SETTINGS = {
+    "model",
+    "fusion",
+    "beta",
+    "user_tables",
+    "friend_weight",
+    "mutual_friend_weight",
+}
 
 
 @dataclass(frozen=True)
@@ -32,6 +44,7 @@ class Choice:
 
     settings: Settings
     fusion: Floats
+    friend_signal: float | None
     scores: Scores = field(default_factory=Scores)
     curve: Curve = field(default_factory=list)
 
@@ -42,13 +55,17 @@ def choose(
     settings = settings.changed(embedding_size=shard.even_width(settings.embedding_size))
     width = settings.embedding_size
     say(f"On {shard.device}, with {width // shard.size} of the {width} embedding columns")
-    fusion = blending.prior_fusion() if settings.blend else blending.vector_only_fusion()
+    signal = friend_signal(likes, friends)
+    weak = is_weak(signal)
+    if weak and settings.tune and not settings.model_fields_set & _FRIEND_SETTINGS:
+        say("The friend graph carries too little signal to shape the vectors")
+        settings = settings.changed(model="jgcf")
+    fusion = (blending.prior_fusion if settings.blend else blending.vector_only_fusion)(weak)
     split = validation_split(likes, friends, seed)
     if len(split.users) < _FEWEST_VALIDATION_USERS or not split.likes.nnz:
         guess = 0 if settings.start == "spectral" else min(settings.max_steps, 1_000)
-        return Choice(
-            settings.changed(steps=guess if settings.steps is None else settings.steps), fusion
-        )
+        steps = guess if settings.steps is None else settings.steps
+        return Choice(settings.changed(steps=steps), fusion, signal)
     graphs = Graphs(split.likes, split.friends, settings, shard)
     judge = Judge(graphs, split)
     if settings.tune and settings.start == "spectral":
@@ -57,25 +74,22 @@ def choose(
             settings = tune_start(graphs, settings, judge, seed, deadline)
     with watch.stage("validate", "Finding where to stop"), reusing_memory():
         rivals, curve = _stopping_points(Trainer(graphs, settings, seed), judge)
-
-    def assembled(steps: int) -> Assembly:
-        return assemble(split.likes, split.friends, graphs.core, *rivals[steps], fusion)
-
-    steps, scores = max(rivals), Scores()
+    steps, scores = 0, Scores()
     with watch.stage("blend", "Weighing friends against history, on simulated newcomers"):
         if not shard.rank:
-            if len(rivals) > 1:  # under the prior's weights, since fitted ones would favour one
-                steps = max(rivals, key=lambda count: _ndcg(assembled(count), split))
-            assembly = assembled(steps)
+            steps, assembly = _best_rival(rivals, split, graphs, fusion)
             known = blending.known_cases(split, assembly)
             if settings.blend:
                 cases = known + blending.newcomer_cases(split, assembly, seed)
-                fusion = blending.fit_fusion(assembly.tables, cases)
-            scores = _scores(Scorer(assembly.tables._replace(fusion=fusion)), known)
+                fusion = blending.fit_fusion(assembly.tables, cases, weak)
+            tables = assembly.tables._replace(fusion=fusion)
+            ndcg, popular = _ndcg(tables, known), _ndcg(tables, known, popular=True)
+            scores = Scores(users=len(known), ndcg=ndcg, popularity_ndcg=popular)
     # The final fit has more likes, and passes over them as often.
     growth = likes.nnz / split.likes.nnz if curve else 1
     settings = settings.changed(steps=round(shard.agree(steps) * growth))
-    return Choice(settings, fusion, scores, [(round(n * growth), ndcg) for n, ndcg in curve])
+    curve = [(round(count * growth), score) for count, score in curve]
+    return Choice(settings, fusion, signal, scores, curve)
 
 
 def _stopping_points(trainer: Trainer, judge: Judge) -> tuple[dict[int, Vectors], Curve]:
@@ -92,22 +106,33 @@ def _stopping_points(trainer: Trainer, judge: Judge) -> tuple[dict[int, Vectors]
     return rivals, curve
 
 
-def _ndcg(assembly: Assembly, split: Split) -> float:
-    return _scores(Scorer(assembly.tables), blending.known_cases(split, assembly)).ndcg or 0
+def _best_rival(
+    rivals: dict[int, Vectors], split: Split, graphs: Graphs, prior: Floats
+) -> tuple[int, Assembly]:
+    """The steps that rank best beside the evidence, under weights that are fitted to neither."""
+
+    @lru_cache(1)  # the last is the usual winner, and keeping all would take much memory
+    def assembled(steps: int) -> Assembly:
+        return assemble(split.likes, split.friends, graphs.core, *rivals[steps], prior)
+
+    def score(steps: int) -> float:
+        assembled.cache_clear()
+        return _ndcg(assembled(steps).tables, blending.known_cases(split, assembled(steps)))
+
+    steps = max(rivals, key=score) if len(rivals) > 1 else max(rivals)
+    return steps, assembled(steps)
 
 
-def _scores(scorer: Scorer, cases: list[blending.Case]) -> Scores:
-    targets = targets_matrix([case.targets for case in cases], len(scorer.tables.item_norms))
-    everything, k = scorer.unfiltered, metrics.DEPTH
-    ours, _ = rank_all(lambda case: scorer.rank(case.profile, k, everything), cases, k)
-    popular, _ = rank_all(
-        lambda case: scorer.popular(k, everything._replace(blocked=case.profile.likes)), cases, k
-    )
-    return Scores(
-        users=len(cases),
-        ndcg=float(np.mean(metrics.list_ndcg(ours, targets))),
-        popularity_ndcg=float(np.mean(metrics.list_ndcg(popular, targets))),
-    )
+def _ndcg(tables: Tables, cases: list[blending.Case], popular: bool = False) -> float:
+    scorer, k = Scorer(tables), metrics.DEPTH
+
+    def rank(case: blending.Case) -> Ranked:
+        if popular:
+            return scorer.popular(k, scorer.unfiltered._replace(blocked=case.profile.likes))
+        return scorer.rank(case.profile, k, scorer.unfiltered)
+
+    targets = targets_matrix([case.targets for case in cases], len(tables.item_norms))
+    return float(np.mean(metrics.list_ndcg(rank_all(rank, cases, k)[0], targets)))
 
 
 def fit_all(

@@ -26,7 +26,7 @@ from socialjgcf.training.fit.pipeline import choose, fit_all
 from socialjgcf.training.fit.shard import join
 from socialjgcf.training.progress import Stopwatch
 from socialjgcf.training.settings import Settings
-from socialjgcf.training.signal import friend_signal, verdict
+from socialjgcf.training.signal import verdict
 from socialjgcf.training.tables import Assembly
 
 
@@ -69,7 +69,7 @@ def train(job: Job) -> str | None:
             counts=dataset.counts,
             settings=choice.settings.model_dump() | {"seed": job.seed},
             validation=choice.scores,
-            friend_signal=friend_signal(dataset),
+            friend_signal=choice.friend_signal,
             seconds=watch.seconds,
             search=search,
         )

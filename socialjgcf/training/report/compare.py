@@ -55,7 +55,7 @@ def compare(
         say("Newcomers:")
         fitted, _ = _fit_methods(likes, friends, settings, seed, shard)
         groups["new"] = protocols.new_users(fitted, removed, len(dataset.items))
-    signal = friend_signal(dataset)
+    signal = friend_signal(dataset.likes, dataset.friends)
     report = {
         "answer": _answer(groups),
         "friend_signal": signal,
