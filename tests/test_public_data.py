@@ -24,11 +24,11 @@ def read(path):
     return pl.read_csv(path, infer_schema=False)
 
 
-def test_lastfm_beats_the_paper_and_live_likes_improve_it(public_data, tmp_path):
+def test_lastfm_beats_every_peer_and_live_likes_improve_it(public_data, tmp_path):
     folder = public_data / "lastfm"
     train(Sources(folder / "train.csv", folder / "friends.csv"), tmp_path)
     scores = json.loads(run("evaluate", "--test", folder / "test.csv", "--models", tmp_path).stdout)
-    assert scores["all"]["ndcg@20"] > 0.2832
+    assert scores["all"]["ndcg@20"] > 0.2948
 
     excluding, liking = [], []
     with Server(tmp_path) as server:
@@ -62,7 +62,7 @@ def test_lastfm_newcomers_beat_friend_count_over_http(public_data, tmp_path):
             top = counts.sort("user", "len", "item", descending=True)["item"][:20]
             baseline.append(ndcg(top, items[user][5:]))
     print(f"Ours: {np.mean(ours):.4f}. Friend count: {np.mean(baseline):.4f}.")
-    assert np.mean(ours) > 1.05 * np.mean(baseline)
+    assert np.mean(ours) > 1.1 * np.mean(baseline)
 
 
 @pytest.mark.parametrize("name", ["ciao", "epinions"])
