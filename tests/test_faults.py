@@ -196,12 +196,16 @@ def test_pruning_the_served_version_fails_no_request(models):
         ("model.users.ids.utf8.npy", lambda data: data[:-1] + b"!", "utf8.npy"),
         ("manifest.json", lambda data: data[:50], "manifest.json"),
         ("manifest.json", lambda data: data.replace(b"600", b"601"), "manifest.json"),
-        ("manifest.json", lambda data: data.replace(b'n": 1,', b'n": 7,'), "format version 7"),
+        (
+            "manifest.json",
+            lambda data: data.replace(b'_version": ', b'_version": 70'),
+            "version 70",
+        ),
     ],
 )
 def test_a_damaged_or_newer_model_is_refused_by_name(models, name, change, cause):
     version = active(models)
     rewrite(models / version / name, change)
     for command in (["serve"], ["models", "activate", version]):
-        error = run(*command, "--models", models, status=2).stderr
+        error = run(*command, "--models", models, status=2, timeout=60).stderr
         assert cause in error and version in error

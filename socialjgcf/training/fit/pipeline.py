@@ -81,7 +81,8 @@ def choose(
             known = blending.known_cases(split, assembly)
             if settings.blend:
                 cases = known + blending.newcomer_cases(split, assembly, seed)
-                fusion = blending.fit_fusion(assembly.tables, cases, weak)
+                with reusing_memory():
+                    fusion = blending.fit_fusion(assembly.tables, cases, weak)
             tables = assembly.tables._replace(fusion=fusion)
             ndcg, popular = _ndcg(tables, known), _ndcg(tables, known, popular=True)
             scores = Scores(users=len(known), ndcg=ndcg, popularity_ndcg=popular)
