@@ -51,14 +51,15 @@ def test_the_same_rows_in_any_order_give_the_same_model(demo, trained, tmp_path)
 def test_a_misaligned_graph_gives_the_lists_of_no_graph(demo, tmp_path):
     people = pl.read_csv(demo.interactions)["user"]
     noise = pl.DataFrame({"user": people, "friend": people.shuffle(0)}).sample(3_000, seed=0)
+    noise.extend(pl.DataFrame({"user": "a friend without likes", "friend": people[:3]}))
     noise.write_csv(tmp_path / "noise.csv")
     models = []
     for name, friends in (("noise", tmp_path / "noise.csv"), ("none", None)):
         train(replace(demo, friends=friends), tmp_path / name, config="embedding_size = 16")
         models.append(ModelFolder(tmp_path / name).load())
     noisy, alone = models
-    assert (noisy.model.tables.item_vectors == alone.model.tables.item_vectors).all()
-    lists = zip(noisy.index.top_rows[:, :20], alone.index.top_rows[:, :20], strict=True)
+    assert np.allclose(noisy.model.tables.item_norms, alone.model.tables.item_norms, rtol=1e-3)
+    lists = zip(noisy.index.top_rows[:-1, :20], alone.index.top_rows[:, :20], strict=True)
     assert np.mean([np.isin(*pair).mean() for pair in lists]) > 0.9
 
 

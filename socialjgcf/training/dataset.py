@@ -46,7 +46,9 @@ def build_dataset(inputs: Inputs) -> Dataset:
         return pl.concat([column.unique() for column in columns]).unique().sort()
 
     likes, seen, links, catalog = inputs.likes, inputs.seen, inputs.links, inputs.catalog
-    users = vocabulary(likes["user"], seen["user"], links["user"], inputs.others)
+    # People without likes come last, so that they do not shift the others' random numbers.
+    groups = vocabulary(likes["user"]), vocabulary(seen["user"], links["user"], inputs.others)
+    users = pl.concat(groups).unique(maintain_order=True)
     items = vocabulary(likes["item"], seen["item"], catalog["item"])
     labels = catalog.select("item", "categories").explode("categories").drop_nulls()
     categories = vocabulary(labels["categories"])

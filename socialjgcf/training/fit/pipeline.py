@@ -19,7 +19,7 @@ from socialjgcf.training.fit.graphs import Graphs
 from socialjgcf.training.fit.judge import Judge
 from socialjgcf.training.fit.shard import Shard
 from socialjgcf.training.fit.trainer import Curve, Trainer, Vectors, best_steps
-from socialjgcf.training.fit.tuning import tune_start
+from socialjgcf.training.fit.tuning import tune_batch, tune_start
 from socialjgcf.training.progress import Stopwatch, say
 from socialjgcf.training.settings import Settings
 from socialjgcf.training.signal import friend_signal, is_weak
@@ -71,7 +71,7 @@ def choose(
     if settings.tune and settings.start == "spectral":
         with watch.stage("tune", "Tuning on held-out likes"), reusing_memory():
             deadline = time.monotonic() + settings.time_budget
-            settings = tune_start(graphs, settings, judge, seed, deadline)
+            settings = tune_start(graphs, tune_batch(graphs, settings), judge, seed, deadline)
     with watch.stage("validate", "Finding where to stop"), reusing_memory():
         rivals, curve = _stopping_points(Trainer(graphs, settings, seed), judge)
     steps, scores = 0, Scores()

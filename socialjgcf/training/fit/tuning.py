@@ -1,4 +1,4 @@
-"""Chooses the spectral start's settings on validation data, one setting at a time."""
+"""Suits the settings that the user left free to the data."""
 
 import time
 
@@ -20,7 +20,16 @@ _CHOICES: dict[str, tuple[float, ...]] = {
     "sharpness": (1, 2, 4, 6, 10),
 }
 _PASSES = 2
+_LARGEST_BATCH = 65_536
 _STANDARD_ERRORS = 1.2  # of the many gains tried, smaller ones are mostly noise
+
+
+def tune_batch(graphs: Graphs, settings: Settings) -> Settings:
+    """Every step filters the whole graph, so with many likes a larger batch costs little more."""
+    if "batch_size" in settings.model_fields_set:
+        return settings
+    eighth = min(graphs.likes.nnz // 8, _LARGEST_BATCH)
+    return settings.changed(batch_size=max(settings.batch_size, eighth))
 
 
 def tune_start(
