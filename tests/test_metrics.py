@@ -2,11 +2,13 @@ import json
 from math import log2
 
 import numpy as np
+import polars as pl
 import pytest
 
 from socialjgcf.training import metrics
 from socialjgcf.training.dataset import build_dataset
-from socialjgcf.training.files.inputs import read_inputs
+from socialjgcf.training.files.inputs import Sources, read_inputs
+from socialjgcf.training.report.protocols import remove_fifth
 from socialjgcf.training.splits import remove_users, targets_matrix, validation_split
 from tests.helpers import listed, ok
 from tests.processes import run
@@ -45,9 +47,21 @@ def test_evaluate_scores_the_served_list_and_keeps_unreachable_items(reader, tra
 
 def test_validation_finds_newcomers_in_data_that_users_were_removed_from(demo):
     data = build_dataset(read_inputs(demo))
-    likes, friends, _ = remove_users(data.likes, data.friends, 120, np.random.default_rng(0))
+    likes, friends, _ = remove_users(data.likes, data.friends, 5, 120, np.random.default_rng(0))
     newcomers = validation_split(likes, friends, seed=0).newcomers
     assert len(newcomers) == 48 and all(len(user.likes) for user in newcomers)
+
+
+def test_the_reports_newcomers_are_a_fifth_of_the_likers_with_their_earliest_likes_first(tmp_path):
+    rows = [(user, item, 100 - item) for user in range(50) for item in range(12)]
+    pl.DataFrame(rows, ["user", "item", "time"], orient="row").write_csv(tmp_path / "likes.csv")
+    links = pl.DataFrame({"user": [n % 50 for n in range(400)], "friend": range(100, 500)})
+    links.write_csv(tmp_path / "friends.csv")
+    inputs = read_inputs(Sources(tmp_path / "likes.csv", tmp_path / "friends.csv"), with_time=True)
+    data = build_dataset(inputs)
+    _, _, newcomers = remove_fifth(data, inputs.likes, seed=0)
+    revealed = [[int(data.items[row]) for row in user.likes] for user in newcomers]
+    assert revealed == [list(range(11, -1, -1))] * 10
 
 
 def test_the_friend_graph_does_not_change_which_likes_are_held_out(demo):

@@ -63,6 +63,15 @@ def test_a_misaligned_graph_gives_the_lists_of_no_graph(demo, tmp_path):
     assert np.mean([np.isin(*pair).mean() for pair in lists]) > 0.9
 
 
+@pytest.mark.parametrize(("strangers", "passes"), [(2, True), (500, False)])
+def test_check_objects_to_a_graph_whose_ids_barely_match(tmp_path, strangers, passes):
+    links = [(1_000 + n, n % 5) for n in range(strangers)]
+    files = sources(tmp_path, [(n, n % 7) for n in range(100)], [*links, (0, 1), (2, 3)])
+    done = run("check", "--interactions", files.interactions, "--friends", files.friends, "--json")
+    found = json.loads(done.stdout)
+    assert (found["friend_signal"], found["ok"]) == (None, passes)
+
+
 def test_a_checkerboard_gets_its_missing_squares(tmp_path):
     likes = [(u, i) for u in range(40) for i in range(40) if u % 2 == i % 2 and u != i]
     train(sources(tmp_path, likes), tmp_path)

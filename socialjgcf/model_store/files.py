@@ -80,7 +80,7 @@ def write_arrays(value: object, folder: Path, name: str) -> None:
 
 
 def map_arrays(kind: type[Part], folder: Path, name: str, stored: int = FORMAT_VERSION) -> Part:
-    """The reverse of `write_arrays`, without reading or checking the arrays of format `stored`."""
+    """The reverse of `write_arrays`, for a folder of format `stored`. It checks nothing."""
     fields = {}
     for field, field_kind in get_type_hints(kind).items():
         dotted = f"{name}.{field}"

@@ -10,14 +10,20 @@ from socialjgcf.training.signal import friend_signal, is_weak, verdict
 def check(sources: Sources) -> dict[str, Any]:
     inputs = read_inputs(sources)
     dataset = build_dataset(inputs)
-    signal = friend_signal(dataset.likes, dataset.friends)
+    signal, objection = friend_signal(dataset.likes, dataset.friends), inputs.mismatch
+    if signal is None and _mostly_unmatched(inputs.files.get("friends", {})):
+        objection = objection or "Too few ids match for the graph to be of use. Do they line up?"
     return {
         "files": inputs.files,
         **dataset.counts,
         "friend_signal": signal,
-        "ok": not (is_weak(signal) or inputs.mismatch),
-        "verdict": inputs.mismatch or (verdict(signal) if sources.friends else "No friends file."),
+        "ok": not (is_weak(signal) or objection),
+        "verdict": objection or (verdict(signal) if sources.friends else "No friends file."),
     }
+
+
+def _mostly_unmatched(account: dict[str, Any]) -> bool:
+    return bool(account.get("matched_ids", 0) * 2 < account.get("ids", 0))
 
 
 def describe_files(files: dict[str, dict[str, Any]]) -> str:
@@ -34,6 +40,7 @@ def describe_files(files: dict[str, dict[str, Any]]) -> str:
         lines.append("  " + ", ".join(f"{what}: {n:,}" for what, n in account["counts"].items()))
         if "ids" in account:
             matched, ids = account["matched_ids"], account["ids"]
-            doubt = ": most ids don't match" if matched * 2 < ids and kind == "friends" else ""
-            lines.append(f"  {matched:,} of its {ids:,} ids are in the interactions{doubt}")
+            lines.append(f"  {matched:,} of its {ids:,} ids are in the interactions")
+            if kind == "friends" and _mostly_unmatched(account):
+                lines[-1] += ": most ids don't match"
     return "\n".join(lines)

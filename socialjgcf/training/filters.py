@@ -19,7 +19,7 @@ def jacobi_mean(order: int, a: float, b: float) -> Polynomial:
 
 
 def graph_filter(settings: Settings) -> Polynomial:
-    if settings.model in ("socialjgcf", "jgcf"):
+    if settings.has_band_pass:
         return jacobi_mean(settings.order, settings.a, settings.b)
     layers = 1 if settings.model == "bpr" else settings.order + 1
     return Polynomial([1 / layers] * layers)

@@ -12,6 +12,8 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Count = Annotated[int, Field(ge=1)]
 Amount = Annotated[float, Field(ge=0)]
 
+FRIEND_SETTINGS = {"fusion", "beta", "user_tables", "friend_weight", "mutual_friend_weight"}
+
 _PAPER_RECIPE = {
     "start": "random",
     "embedding_size": 64,
@@ -83,6 +85,10 @@ class Settings(BaseModel):
     @property
     def uses_friends(self) -> bool:
         return self.model in ("socialjgcf", "sociallgn")
+
+    @property
+    def has_band_pass(self) -> bool:
+        return self.model in ("socialjgcf", "jgcf")
 
     def served_width(self, items: int) -> int:
         """By default both bands are served whole, unless the catalog is large."""

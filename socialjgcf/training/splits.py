@@ -14,6 +14,7 @@ REVEALED = 5  # a newcomer's targets are always the items after these
 class Newcomer:
     """A user who was removed before training."""
 
+    row: int
     friends: Rows  # those who remain, shuffled
     likes: Rows  # shuffled
 
@@ -38,10 +39,11 @@ def hold_out(likes: Matrix, share: float, random: np.random.Generator) -> tuple[
 
 
 def remove_users(
-    likes: Matrix, friends: Matrix, count: int, random: np.random.Generator
+    likes: Matrix, friends: Matrix, one_in: int, most: int, random: np.random.Generator
 ) -> tuple[Matrix, Matrix, list[Newcomer]]:
-    """Both graphs without any row or link of `count` random users with likes, and those users."""
-    removed = random.permutation(np.flatnonzero(row_counts(likes)))[:count]
+    """Both graphs without any row or link of a share of the users with likes, and those users."""
+    likers = np.flatnonzero(row_counts(likes))
+    removed = random.permutation(likers)[: min(len(likers) // one_in, most)]
     stays = np.ones(likes.shape[0], np.float32)
     stays[removed] = 0
 
@@ -52,7 +54,7 @@ def remove_users(
     newcomers = []
     for user in removed:
         linked = shuffled(friends, user)
-        newcomers.append(Newcomer(linked[stays[linked] > 0], shuffled(likes, user)))
+        newcomers.append(Newcomer(int(user), linked[stays[linked] > 0], shuffled(likes, user)))
     likes = scaled(likes, stays, np.ones(likes.shape[1], np.float32)).copy()
     friends = scaled(friends, stays, stays).copy()
     likes.eliminate_zeros()
@@ -69,8 +71,7 @@ def validation_split(likes: Matrix, friends: Matrix, seed: int) -> Split:
     """A tenth of the users are removed, and a tenth of the others' likes are held out."""
     # Two streams, so that the same likes are split the same way whatever the friend graph.
     removing, random = np.random.default_rng(seed).spawn(2)
-    count = min(int(np.count_nonzero(row_counts(likes))) // 10, 2_000)
-    likes, friends, newcomers = remove_users(likes, friends, count, removing)
+    likes, friends, newcomers = remove_users(likes, friends, 10, 2_000, removing)
     kept, held = hold_out(likes, 0.1, random)
     users = np.sort(random.permutation(np.flatnonzero(row_counts(held)))[:8_000])
     return Split(kept, friends, users, held[users], newcomers)

@@ -37,9 +37,9 @@ def assemble(
     # The fit has no loss for someone without likes, so they take after their friends.
     users[user_likes == 0] = unit_rows(friends[user_likes == 0] @ users)
     # A sum over the likers, so that an item with one like gets half the scores of one with two.
-    steps = scaled(likes, user_likes.clip(1) ** -0.5, np.ones_like(item_likes)).T.tocsr()
+    likers = scaled(likes, user_likes.clip(1) ** -0.5, np.ones_like(item_likes)).T.tocsr()
     rarest = slice(len(core) // 2, None)
-    item_gain = _column_gain(steps[core[rarest]] @ users, items[rarest])
+    item_gain = _column_gain(likers[core[rarest]] @ users, items[rarest])
     core_place = np.full(likes.shape[1], -1)
     core_place[core] = np.arange(len(core))
     # Scores of about 1 for a like, whatever the data, so that fusion weights carry over.
@@ -51,7 +51,7 @@ def assemble(
     def vectors(wanted: Indices) -> Floats:
         place = core_place[wanted]
         found = items[place]
-        found[place < 0] = steps[wanted[place < 0]] @ users * item_gain
+        found[place < 0] = likers[wanted[place < 0]] @ users * item_gain
         return found * scale
 
     # In chunks and twice over, so that the largest array exists only once.

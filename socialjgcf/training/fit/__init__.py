@@ -1,4 +1,4 @@
-"""Everything that needs torch. No process that imports this may import FAISS."""
+"""The fit, in torch. No process that imports this may import FAISS."""
 
 import os
 

@@ -21,4 +21,5 @@ def reusing_memory() -> Iterator[None]:
         yield
     finally:
         libc.mallopt(_M_MMAP_MAX, 65_536)
+        libc.mallopt(_M_TRIM_THRESHOLD, 2**26)  # where glibc's own rule would settle
         libc.malloc_trim(0)

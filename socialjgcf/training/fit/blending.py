@@ -138,8 +138,8 @@ def fit_fusion(tables: Tables, cases: list[Case], weak_graph: bool) -> Floats:
         weights = (shares @ (prior + change.cumsum(1)).flatten(0, 1)).exp()
         scores = torch.bmm(weights[:, None], values)[:, 0]
         scores = scores / (_SOFTNESS * scores.std(1, keepdim=True) + 1e-9)
-        rivals = scores.index_select(0, cases_hit)
-        ranks = torch.sigmoid(rivals - rivals.gather(1, places_hit[:, None])).sum(1) + 0.5
+        lists = scores.index_select(0, cases_hit)
+        ranks = torch.sigmoid(lists - lists.gather(1, places_hit[:, None])).sum(1) + 0.5
         gain = (gains * _smooth_discount(ranks)).sum()
         (_CAUTION * change.square().sum() - gain).backward()
         optimizer.step(_LEARNING_RATE * (1 - step / _STEPS))

@@ -65,7 +65,7 @@ class Network(nn.Module):
         self.social_embeddings = None
         if settings.user_tables == 2:
             self.social_embeddings = nn.Parameter(embeddings[: graphs.users].clone())
-        self.bands = 2 if settings.model in ("socialjgcf", "jgcf") else 1
+        self.bands = 2 if settings.has_band_pass else 1
         self.fusion = self._make_fusion().to(embeddings.device)
 
     def _make_fusion(self) -> nn.Module:

@@ -21,21 +21,13 @@ from socialjgcf.training.fit.shard import Shard
 from socialjgcf.training.fit.trainer import Curve, Trainer, Vectors, best_steps
 from socialjgcf.training.fit.tuning import tune_batch, tune_start
 from socialjgcf.training.progress import Stopwatch, say
-from socialjgcf.training.settings import Settings
+from socialjgcf.training.settings import FRIEND_SETTINGS, Settings
 from socialjgcf.training.signal import friend_signal, is_weak
 from socialjgcf.training.splits import Split, targets_matrix, validation_split
 from socialjgcf.training.tables import Assembly, assemble
 from socialjgcf.training.threads import rank_all
 
 _FEWEST_VALIDATION_USERS = 20
-_FRIEND_SETTINGS = {
-    "model",
-    "fusion",
-    "beta",
-    "user_tables",
-    "friend_weight",
-    "mutual_friend_weight",
-}
 
 
 @dataclass(frozen=True)
@@ -57,7 +49,7 @@ def choose(
     say(f"On {shard.device}, with {width // shard.size} of the {width} embedding columns")
     signal = friend_signal(likes, friends)
     weak = is_weak(signal)
-    if weak and settings.tune and not settings.model_fields_set & _FRIEND_SETTINGS:
+    if weak and settings.tune and not settings.model_fields_set & {"model", *FRIEND_SETTINGS}:
         say("The friend graph carries too little signal to shape the vectors")
         settings = settings.changed(model="jgcf")
     fusion = (blending.prior_fusion if settings.blend else blending.vector_only_fusion)(weak)
@@ -73,11 +65,11 @@ def choose(
             deadline = time.monotonic() + settings.time_budget
             settings = tune_start(graphs, tune_batch(graphs, settings), judge, seed, deadline)
     with watch.stage("validate", "Finding where to stop"), reusing_memory():
-        rivals, curve = _stopping_points(Trainer(graphs, settings, seed), judge)
+        finalists, curve = _stopping_points(Trainer(graphs, settings, seed), judge)
     steps, scores = 0, Scores()
     with watch.stage("blend", "Weighing friends against history, on simulated newcomers"):
         if not shard.rank:
-            steps, assembly = _best_rival(rivals, split, graphs, fusion)
+            steps, assembly = _best_finalist(finalists, split, graphs, fusion)
             known = blending.known_cases(split, assembly)
             if settings.blend:
                 cases = known + blending.newcomer_cases(split, assembly, seed)
@@ -100,27 +92,27 @@ def _stopping_points(trainer: Trainer, judge: Judge) -> tuple[dict[int, Vectors]
         trainer.run(settings.steps)
         return {settings.steps: trainer.vectors()}, []
     # BPR may only learn what the evidence adds anyway, so the start stays in the running.
-    rivals = {0: trainer.vectors()} if settings.blend and settings.start == "spectral" else {}
+    finalists = {0: trainer.vectors()} if settings.blend and settings.start == "spectral" else {}
     curve = trainer.run_while_improving(judge)
-    if best_steps(curve) not in rivals:
-        rivals[best_steps(curve)] = trainer.vectors()
-    return rivals, curve
+    if best_steps(curve) not in finalists:
+        finalists[best_steps(curve)] = trainer.vectors()
+    return finalists, curve
 
 
-def _best_rival(
-    rivals: dict[int, Vectors], split: Split, graphs: Graphs, prior: Floats
+def _best_finalist(
+    finalists: dict[int, Vectors], split: Split, graphs: Graphs, prior: Floats
 ) -> tuple[int, Assembly]:
     """The steps that rank best beside the evidence, under weights that are fitted to neither."""
 
     @lru_cache(1)  # the last is the usual winner, and keeping all would take much memory
     def assembled(steps: int) -> Assembly:
-        return assemble(split.likes, split.friends, graphs.core, *rivals[steps], prior)
+        return assemble(split.likes, split.friends, graphs.core, *finalists[steps], prior)
 
     def score(steps: int) -> float:
         assembled.cache_clear()
         return _ndcg(assembled(steps).tables, blending.known_cases(split, assembled(steps)))
 
-    steps = max(rivals, key=score) if len(rivals) > 1 else max(rivals)
+    steps = max(finalists, key=score) if len(finalists) > 1 else max(finalists)
     return steps, assembled(steps)
 
 

@@ -48,15 +48,15 @@ class Trainer:
         """One BPR step on random likes against random other items. Returns the loss."""
         graphs, network, shard = self.graphs, self.network, self.graphs.shard
         picked = self._sample(len(graphs.pairs[0]))
-        likers, rivals = graphs.pairs[0][picked], self._sample(graphs.items)
+        likers, others = graphs.pairs[0][picked], self._sample(graphs.items)
         users, left, user_draws = likers.unique(True, True, True)
-        both = torch.cat([graphs.pairs[1][picked], rivals])
+        both = torch.cat([graphs.pairs[1][picked], others])
         items, right, item_draws = both.unique(True, True, True)
         user_vectors, item_vectors = network(users, items)
         scores = pair_scores(user_vectors, item_vectors, left.repeat(2), right)
         positive, negative = shard.total(scores).chunk(2)
-        # A rival that the user likes too is rare, but scores so high that it would weigh a lot.
-        loss = (softplus(negative - positive) * ~graphs.liked(likers, rivals)).mean()
+        # An "other" that the user likes too is rare, but scores so high that it would weigh a lot.
+        loss = (softplus(negative - positive) * ~graphs.liked(likers, others)).mean()
         loss.backward()
 
         # The penalty is lambda / 2 times the batch's mean squared base embeddings.

@@ -1,4 +1,4 @@
-"""Suits the settings that the user left free to the data."""
+"""Chooses the batch size and the start's settings, where the user has not fixed them."""
 
 import time
 
@@ -8,7 +8,7 @@ from socialjgcf.training.fit import spectral
 from socialjgcf.training.fit.graphs import Graphs
 from socialjgcf.training.fit.judge import Judge
 from socialjgcf.training.progress import say
-from socialjgcf.training.settings import Settings
+from socialjgcf.training.settings import FRIEND_SETTINGS, Settings
 
 _CHOICES: dict[str, tuple[float, ...]] = {
     "knee": (4, 8, 16, 32, 48, 64, 96, 128),
@@ -37,7 +37,7 @@ def tune_start(
 ) -> Settings:
     """Walk each free setting along its choices for as long as the score rises."""
     free = [name for name in _CHOICES if name not in settings.model_fields_set]
-    free = [name for name in free if graphs.friends.nnz or "friend" not in name]
+    free = [name for name in free if graphs.friends.nnz or name not in FRIEND_SETTINGS]
 
     def score(candidate: Settings, found: spectral.Spectrum) -> Tensor:
         users, items = spectral.factors(graphs, candidate, found)

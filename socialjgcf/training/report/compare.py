@@ -20,7 +20,6 @@ from socialjgcf.training.report import methods, protocols
 from socialjgcf.training.report.page import render
 from socialjgcf.training.settings import Settings
 from socialjgcf.training.signal import friend_signal, verdict
-from socialjgcf.training.splits import remove_users
 
 _REFIT_NOISE = 0.02
 
@@ -38,10 +37,7 @@ def compare(
     else:
         dataset = build_dataset(inputs)
         holdout = protocols.hold_out_fifth(dataset, inputs.likes, seed)
-    count = min(len(dataset.users) // 5, protocols.MOST_NEWCOMERS)
-    likes, friends, removed = remove_users(
-        dataset.likes, dataset.friends, count, np.random.default_rng(seed)
-    )
+    likes, friends, removed = protocols.remove_fifth(dataset, inputs.likes, seed)
     if not (holdout.train.nnz and holdout.test.nnz and likes.nnz):
         raise InputError("there are too few likes to hold some out and compare on")
     out.mkdir(parents=True, exist_ok=True)

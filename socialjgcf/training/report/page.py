@@ -42,7 +42,7 @@ def render(report: dict[str, Any], settings: Settings, files_read: str, signal: 
         x = np.linspace(-1, 1, 101)
         stop = graph_filter(settings)(x)
         axes.plot(x, stop, color=_COLOURS[0], label="band-stop")
-        if "jgcf" in settings.model:
+        if settings.has_band_pass:
             axes.plot(
                 x, settings.alpha - stop, "--", color=_COLOURS[2], label="band-pass, before tanh"
             )

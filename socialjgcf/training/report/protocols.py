@@ -1,5 +1,6 @@
 """The known-user and newcomer protocols, with bootstrap intervals."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,12 +10,12 @@ from socialjgcf.training import metrics
 from socialjgcf.training.dataset import Dataset, Indices, Matrix, pairs_matrix, row_counts
 from socialjgcf.training.files.inputs import PAIR
 from socialjgcf.training.report.methods import Asker, Method, known_askers
-from socialjgcf.training.splits import REVEALED, Newcomer, hold_out, targets_matrix
+from socialjgcf.training.splits import REVEALED, Newcomer, hold_out, remove_users, targets_matrix
 
 OURS, WITHOUT_FRIENDS = "SocialJGCF", "SocialJGCF without friends"
 ITEMS_REVEALED = (0, 1, 3, 5)
-MOST_NEWCOMERS = 1_200
 
+_MOST_NEWCOMERS = 1_200
 _MOST_KNOWN_USERS = 25_000
 _RESAMPLES = 1_000
 
@@ -42,6 +43,25 @@ def hold_out_given(dataset: Dataset, test: pl.DataFrame) -> Holdout:
     items = pl.concat([pl.Series(dataset.items), test["item"].sort()]).unique(maintain_order=True)
     matrix = pairs_matrix(test, pl.Series(dataset.users), items)
     return Holdout(dataset.likes, matrix, "as given by the test file")
+
+
+def remove_fifth(
+    dataset: Dataset, likes: pl.DataFrame, seed: int
+) -> tuple[Matrix, Matrix, list[Newcomer]]:
+    """The graphs without the newcomers, and the newcomers, with their earliest likes first."""
+    kept, friends, removed = remove_users(
+        dataset.likes, dataset.friends, 5, _MOST_NEWCOMERS, np.random.default_rng(seed)
+    )
+    if "time" not in likes.columns:
+        return kept, friends, removed
+    theirs = likes.filter(pl.col("user").is_in([dataset.users[user.row] for user in removed]))
+    times = {(user, item): time for user, item, time in theirs.select(*PAIR, "time").iter_rows()}
+
+    def by_time(user: Newcomer) -> Newcomer:
+        moments = [times[dataset.users[user.row], dataset.items[item]] for item in user.likes]
+        return replace(user, likes=user.likes[np.argsort(moments, kind="stable")])
+
+    return kept, friends, [*map(by_time, removed)]
 
 
 def _interval(values: metrics.Scores) -> dict[str, float]:
