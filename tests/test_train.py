@@ -60,7 +60,7 @@ def test_a_misaligned_graph_gives_the_lists_of_no_graph(demo, tmp_path):
     noisy, alone = models
     assert np.allclose(noisy.model.tables.item_norms, alone.model.tables.item_norms, rtol=1e-3)
     lists = zip(noisy.index.top_rows[:-1, :20], alone.index.top_rows[:, :20], strict=True)
-    assert np.mean([np.isin(*pair).mean() for pair in lists]) > 0.9
+    assert np.mean([np.isin(*pair).mean() for pair in lists]) > 0.98
 
 
 @pytest.mark.parametrize(("strangers", "passes"), [(2, True), (500, False)])

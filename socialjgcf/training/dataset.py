@@ -84,6 +84,10 @@ def ones(rows: Indices, columns: Indices, shape: tuple[int, int]) -> Matrix:
     return matrix
 
 
+def emptied(matrix: Matrix) -> Matrix:
+    return scipy.sparse.csr_array(matrix.shape, dtype=np.float32)
+
+
 def row_counts(matrix: Matrix) -> Floats:
     return np.asarray(np.diff(matrix.indptr), np.float32)
 

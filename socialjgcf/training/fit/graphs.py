@@ -7,7 +7,7 @@ import scipy.sparse
 import torch
 from torch import Tensor
 
-from socialjgcf.training.dataset import Matrix, column_counts, row_counts
+from socialjgcf.training.dataset import Matrix, column_counts, emptied, row_counts
 from socialjgcf.training.fit.shard import Shard
 from socialjgcf.training.fit.sparse import Sparse
 from socialjgcf.training.settings import Settings
@@ -29,11 +29,7 @@ class Graphs:
         self.user_likes, self.item_likes = row_counts(likes), counts[self.core]
         self.catalog_size = likes.shape[1]
         self.users, self.items = self.likes.shape
-        self.friends = (
-            friends
-            if settings.uses_friends
-            else scipy.sparse.csr_array(friends.shape, dtype=np.float32)
-        )
+        self.friends = friends if settings.uses_friends else emptied(friends)
         self.shard = shard
 
     def tensor(self, array: object) -> Tensor:

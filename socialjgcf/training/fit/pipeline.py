@@ -12,7 +12,7 @@ from socialjgcf.model_store.model import Tables
 from socialjgcf.ranking.scorer import Scorer
 from socialjgcf.ranking.search import Ranked
 from socialjgcf.training import metrics
-from socialjgcf.training.dataset import Matrix
+from socialjgcf.training.dataset import Matrix, emptied
 from socialjgcf.training.fit import blending
 from socialjgcf.training.fit.allocator import reusing_memory
 from socialjgcf.training.fit.graphs import Graphs
@@ -50,8 +50,8 @@ def choose(
     signal = friend_signal(likes, friends)
     weak = is_weak(signal)
     if weak and settings.tune and not settings.model_fields_set & {"model", *FRIEND_SETTINGS}:
-        say("The friend graph carries too little signal to shape the vectors")
-        settings = settings.changed(model="jgcf")
+        say("The friend graph carries too little signal to learn from")
+        settings, friends = settings.changed(model="jgcf"), emptied(friends)
     fusion = (blending.prior_fusion if settings.blend else blending.vector_only_fusion)(weak)
     split = validation_split(likes, friends, seed)
     if len(split.users) < _FEWEST_VALIDATION_USERS or not split.likes.nnz:

@@ -5,12 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import scipy.sparse
-
 from socialjgcf.errors import InputError
 from socialjgcf.training.check import describe_files
-from socialjgcf.training.dataset import Matrix, build_dataset
+from socialjgcf.training.dataset import Matrix, build_dataset, emptied
 from socialjgcf.training.files.inputs import Sources, read_inputs, read_test_likes
 from socialjgcf.training.fit.memory import check_memory
 from socialjgcf.training.fit.pipeline import Choice
@@ -71,9 +68,8 @@ def _fit_methods(
     likes: Matrix, friends: Matrix, settings: Settings, seed: int, shard: Shard
 ) -> tuple[dict[str, methods.Method], Choice]:
     with_friends, choice = methods.ours(likes, friends, settings, seed, shard)
-    nobody = scipy.sparse.csr_array(friends.shape, dtype=np.float32)
     say("The same, without friends:")
-    without_friends, _ = methods.ours(likes, nobody, settings, seed, shard)
+    without_friends, _ = methods.ours(likes, emptied(friends), settings, seed, shard)
     say("Fitting ALS")
     return {
         protocols.OURS: with_friends,
