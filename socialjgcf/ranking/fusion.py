@@ -16,6 +16,7 @@ VECTOR_TERMS = ("own", "history", "social", "average")
 EVIDENCE_TERMS = ("related", "related_rare", "friends", "friends_rare")
 TERMS = VECTOR_TERMS + EVIDENCE_TERMS
 ITEMS_PER_FRIEND = 200
+FRIEND_SHARE_POWER = -0.25  # of a friend's own number of friends: everyone's friend says less
 
 
 @kernel
@@ -79,7 +80,7 @@ def vector_terms(
             known_by = tables.friend_offsets[friends[n] + 1] - tables.friend_offsets[friends[n]]
         else:
             vector, known_by = guest_vectors[n - len(friends)], len(friends)
-        share = np.float32(1 / np.sqrt(np.sqrt(known_by + 1)))  # everyone's friend says less
+        share = np.float32((known_by + 1) ** FRIEND_SHARE_POWER)
         shares += share
         for column in range(width):
             social[column] += share * vector[column]

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
 
 from socialjgcf.arrays import Floats
+from socialjgcf.ranking.fusion import FRIEND_SHARE_POWER
 from socialjgcf.training.dataset import Matrix, row_counts, scaled
 
 _AVERAGE_SHARE = 2  # a prediction counts the average user among the friends, this much
@@ -18,7 +19,7 @@ _ROUNDS = 3
 
 def social_vectors(users: Floats, has_likes: Floats, friends: Matrix) -> Floats:
     """A vector for each user, which their friends' social terms average."""
-    shares = (row_counts(friends) + 1) ** -0.25  # as in ranking.fusion
+    shares = (row_counts(friends) + 1) ** FRIEND_SHARE_POWER
     predict = scaled(friends, has_likes / (friends @ shares + _AVERAGE_SHARE), shares)
     guess = users - has_likes @ users / has_likes.sum()
 

@@ -81,9 +81,8 @@ class Network(nn.Module):
         stop = propagate(table, graph, self.coefficients).index_select(0, rows)
         if self.bands == 1:
             return stop
-        return torch.cat(
-            [stop, torch.tanh(self.settings.alpha * table.index_select(0, rows) - stop)], 1
-        )
+        band_pass = table.index_select(0, rows).mul_(self.settings.alpha).sub_(stop).tanh_()
+        return torch.cat([stop, band_pass], 1)
 
     def _fused_at_every_layer(self, rows: Tensor) -> Tensor:
         """SocialLGN, which scales each layer's whole table of fused users to length 1."""
