@@ -19,6 +19,7 @@ from tests.processes import HttpProcess, RedisServer, Server, free_port, wait_un
 LIVE_USERS = 2_000
 SIGN_UP_SHARE = 0.1  # of the trained users' number, since the last training
 BATCH = 1_000
+MOST_LIGHT_REQUESTS = 30_000  # wrk takes seconds to load many more
 
 
 class Workload:
@@ -100,7 +101,7 @@ def throughput(data, work, peers, store, state):
         for label, requests in work.before_sign_ups():
             report(data.name, store, label, *beside(peers, server, requests, rounds))
         if store == "SQLite":
-            light = work.lists(work.trained)
+            light = work.lists(work.trained[:MOST_LIGHT_REQUESTS])
             ours, plain = wrk(server, light), wrk(peers, light)
             row(
                 data.name,
@@ -116,11 +117,13 @@ def throughput(data, work, peers, store, state):
             )
             for label, heavy in work.heavy():
                 with ThreadPoolExecutor() as pool:
-                    slow = pool.submit(wrk, server, heavy, connections=1)
+                    slow = pool.submit(wrk, server, heavy, seconds=3, connections=1)
                     load = wrk(server, light)
+                    assert not slow.done(), "the heavy requests ended before the light ones"
+                    slow.result()  # raises if any of them failed
                 row(
                     data.name,
-                    f"Beside {label} ({slow.result().p50_ms:.0f} ms each)",
+                    f"Beside {label}",
                     f"p99 {load.p99_ms:.1f} ms",
                     f"alone {ours.p99_ms:.1f} ms",
                 )
