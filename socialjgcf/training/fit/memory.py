@@ -11,7 +11,7 @@ from socialjgcf.training.dataset import Dataset, column_counts
 from socialjgcf.training.fit.shard import Shard
 from socialjgcf.training.settings import Settings
 
-_TABLE_COPIES = 14  # embeddings, gradients, Adam's two, the best so far, and activations
+_TABLE_COPIES = 17  # embeddings, gradients, Adam's two, the best so far, and activations
 _BYTES_PER_LINK = 200
 _BYTES_PER_ITEM = 600
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
