@@ -138,7 +138,7 @@ def test_a_fit_too_large_for_memory_says_so_first(tmp_path):
         resource.setrlimit(resource.RLIMIT_AS, (16 * 2**30,) * 2)
 
     done = train(files, tmp_path, config="embedding_size = 4096", status=2, preexec_fn=cap)
-    assert "training needs about 36" in done.stderr
+    assert "training needs about 41" in done.stderr
 
 
 def test_a_far_worse_version_is_kept_but_not_activated(demo, models, tmp_path):
