@@ -7,8 +7,7 @@ ENV PATH=/opt/venv/bin:$PATH PIP_NO_CACHE_DIR=1 NUMBA_CACHE_DIR=/tmp/numba \
 RUN python3 -m venv /opt/venv \
     && useradd --uid 10001 --no-create-home socialjgcf \
     && install -d -o socialjgcf /models /data
-COPY pyproject.toml constraints.txt README.md LICENSE /src/
-COPY socialjgcf /src/socialjgcf
+COPY . /src
 RUN pip install /src
 WORKDIR /tmp
 ENTRYPOINT ["socialjgcf"]

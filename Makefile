@@ -9,11 +9,11 @@ demo: .venv/train
 
 # Two runs, because torch and FAISS must not share a process.
 test: .venv/dev
-	$(BIN)/pytest tests/fit
-	$(BIN)/pytest --ignore tests/fit --numprocesses 2 --dist worksteal
+	$(BIN)/pytest tests/training/embeddings
+	$(BIN)/pytest --ignore tests/training/embeddings --numprocesses 2 --dist worksteal
 
 test-slow: .venv/dev
-	$(BIN)/pytest --ignore tests/fit --numprocesses 2 --dist worksteal -m slow
+	$(BIN)/pytest --ignore tests/training/embeddings --numprocesses 2 --dist worksteal -m slow
 
 lint: .venv/dev
 	$(BIN)/ruff check .

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import psutil
 
-from socialjgcf.model_store.files import read_manifest
-from socialjgcf.model_store.versions import ModelFolder
+from model_store.storage import read_manifest
+from model_store.versions import ModelFolder
 from tests.processes import COMMAND, Process, run
 
 

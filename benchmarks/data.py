@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from socialjgcf.training.community import Shape, generate
+from training.data.demo.community import Shape, generate
 
 WORK = Path(__file__).parent / "work"
 PUBLIC = ("lastfm", "ciao", "epinions")

@@ -8,12 +8,12 @@ import torch
 
 from benchmarks.commands import row, train_and_evaluate
 from benchmarks.data import dataset
-from socialjgcf.training.dataset import build_dataset
-from socialjgcf.training.files.inputs import Sources, read_inputs
-from socialjgcf.training.fit.graphs import Graphs
-from socialjgcf.training.fit.shard import join
-from socialjgcf.training.fit.trainer import Trainer
-from socialjgcf.training.settings import Settings
+from training.data.dataset import build_dataset
+from training.data.inputs import Sources, read_inputs
+from training.embeddings.graphs import Graphs
+from training.embeddings.shard import join
+from training.embeddings.trainer import Trainer
+from training.settings import Settings
 
 STEPS = 30
 
@@ -52,8 +52,8 @@ def main(name="epinions", device="cuda"):
 
     ours = steps_per_second(trainers[1])
     with (
-        patch("socialjgcf.training.fit.network.propagate", plain_propagate),
-        patch("socialjgcf.training.fit.trainer.pair_scores", plain_pair_scores),
+        patch("training.embeddings.network.propagate", plain_propagate),
+        patch("training.embeddings.trainer.pair_scores", plain_pair_scores),
     ):
         plain = steps_per_second(trainers[1])
     row("Steps/s", f"{ours:.1f}", f"plain torch.sparse {plain:.1f}", f"{ours / plain:.1f}x")

@@ -7,7 +7,7 @@ import faiss
 import uvicorn
 from fastapi import FastAPI, Response
 
-from socialjgcf.model_store.versions import ModelFolder
+from model_store.versions import ModelFolder
 
 
 def main(models, port):

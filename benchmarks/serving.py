@@ -12,7 +12,7 @@ import psutil
 from benchmarks.commands import row, train
 from benchmarks.data import PUBLIC, dataset
 from benchmarks.load import get, post, wrk
-from socialjgcf.model_store.versions import ModelFolder
+from model_store.versions import ModelFolder
 from tests.helpers import ok
 from tests.processes import HttpProcess, RedisServer, Server, free_port, wait_until
 

@@ -12,8 +12,8 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.commands import measure, row, train, train_and_evaluate
 from benchmarks.data import PUBLIC, WORK, dataset
-from socialjgcf.training import metrics
 from tests.processes import COMMAND, free_port
+from training.evaluation import metrics
 
 # The best NDCG@20 reported for this ALS over two settings, picked on test.
 ALS_BEST_KNOWN = {"lastfm": 0.2848, "ciao": 0.0531, "epinions": 0.0524}

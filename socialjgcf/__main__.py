@@ -1,6 +1,6 @@
 """`python -m socialjgcf`, which is also how `torchrun` starts it."""
 
-from socialjgcf.cli.main import main
+from socialjgcf.main import main
 
 if __name__ == "__main__":
     main()

@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from socialjgcf.training.community import write_demo
 from tests.helpers import train
 from tests.processes import RedisServer, Server
+from training.data.demo.community import write_demo
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[*HealthCheck]

@@ -4,8 +4,8 @@ from urllib.parse import quote
 
 import numpy as np
 
-from socialjgcf.model_store.files import read_manifest, seal
-from socialjgcf.model_store.versions import ModelFolder, new_version_name
+from model_store.storage import read_checksums, read_manifest, seal
+from model_store.versions import ModelFolder, new_version_name
 from tests.processes import run, wait_until
 
 ROOT = Path(__file__).parent.parent
@@ -44,6 +44,10 @@ def train(sources, models, *arguments, config=None, **options):
 
 def active(models):
     return ModelFolder(models).active()
+
+
+def checksums(models):
+    return read_checksums(models / active(models))
 
 
 def add_version(models, score_factor=1.0):

@@ -1,0 +1,1 @@
+"""The endpoints, one module for each noun. `application.py` lists the modules."""

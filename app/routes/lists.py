@@ -1,0 +1,127 @@
+"""Recommendations."""
+
+import asyncio
+from base64 import urlsafe_b64decode, urlsafe_b64encode
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+import orjson
+from fastapi import Query, Response
+
+from app import metrics, schemas
+from app.hot_route import hot
+from app.problems import ProblemError
+from app.replies import JsonReply
+from app.routing import Running, api_router
+from app.service import HEAVY_IDS, Service
+from common import limits
+from live_state.changes import EXISTS, FRIEND, LIKE, ON, Record
+from model_store.vocabulary import FINGERPRINT_BYTES, fingerprints
+from ranking.reasons import reasons
+from ranking.recommender import Recommender
+from ranking.search import Filters
+
+router = api_router("Recommendations")
+
+_HEAVY_K = 200  # longer lists are ranked off the event loop
+_USERS_PER_TURN = 8  # of a batch, before other requests get theirs
+
+
+async def _list_for(
+    service: Service,
+    recommender: Recommender,
+    user: str | None,
+    record: Record,
+    k: int,
+    filters: Filters,
+    explain: bool = False,
+) -> dict[str, Any]:
+    person = await service.find_person(recommender, user or "", record)
+    profile = person.profile
+    if k > _HEAVY_K or len(profile.likes) + len(profile.friends) > HEAVY_IDS:
+        ranked = await service.aside(recommender.recommend, profile, k, filters)
+    else:
+        ranked = recommender.recommend(profile, k, filters)
+    items, source = recommender.described(ranked), recommender.scorer.source(profile)
+    if explain:
+        because = await reasons(recommender.model, recommender.people, person, ranked.rows)
+        for item, reason in zip(items, because, strict=True):
+            item["because"] = reason
+    metrics.lists(source).inc()
+    version = recommender.manifest.version
+    return {"user_id": user, "model_version": version, "source": source, "items": items}
+
+
+def _page(content: dict[str, Any], k: int, shown: bytes) -> Response:
+    """The cursor names every item shown so far, so no page repeats one, whatever changes."""
+    shown += fingerprints([item["id"] for item in content["items"]])
+    more = len(content["items"]) == k and len(shown) <= limits.MAX_PAGED_ITEMS * FINGERPRINT_BYTES
+    content["next_cursor"] = urlsafe_b64encode(shown).decode() if more else None
+    return JsonReply(content)
+
+
+async def _body_filters(
+    service: Service,
+    recommender: Recommender,
+    body: schemas.ListRequest | schemas.BatchRequest,
+    shown: bytes = b"",
+) -> Filters:
+    categories: Sequence[str] = [body.category] if isinstance(body.category, str) else body.category
+    catalog = recommender.catalog_filters(categories)
+    if len(body.exclude) + len(body.allow or ()) > HEAVY_IDS:
+        return await service.aside(recommender.narrowed, catalog, body.exclude, body.allow, shown)
+    return recommender.narrowed(catalog, body.exclude, body.allow, shown)
+
+
+@hot(router, "GET", "/users/{id}/recommendations", response_model=schemas.Recommendations)
+async def recommend(
+    service: Running, id: schemas.Id, query: Annotated[schemas.ListQuery, Query()]
+) -> Response:
+    """The user's best items, without those that they have already."""
+    recommender, k = service.recommender, query.k
+    (record,) = await recommender.people.records((id,))
+    shown = urlsafe_b64decode(query.cursor) if query.cursor else b""
+    filters = recommender.narrowed(
+        recommender.catalog_filters(query.category), query.exclude, None, shown
+    )
+    content = await _list_for(service, recommender, id, record, k, filters, query.explain)
+    return _page(content, k, shown)
+
+
+@hot(router, "POST", "/recommendations", response_model=schemas.Recommendations)
+async def recommend_for_anyone(service: Running, body: schemas.ListRequest) -> Response:
+    """A list for a visitor, or with long filters. `friends` and `items` add to `user`'s own.
+
+    Nothing is stored.
+    """
+    recommender = service.recommender
+    records = await recommender.people.records([body.user] if body.user else [])
+    record = records[0] if body.user else {EXISTS: ON}
+    record |= {LIKE + item: ON for item in body.items}
+    record |= {FRIEND + friend: ON for friend in body.friends if friend != body.user}
+    shown = urlsafe_b64decode(body.cursor or "")
+    filters = await _body_filters(service, recommender, body, shown)
+    content = await _list_for(
+        service, recommender, body.user, record, body.k, filters, body.explain
+    )
+    return _page(content, body.k, shown)
+
+
+@router.post("/recommendations/batch", response_model=schemas.Batch)
+async def recommend_for_many(service: Running, body: schemas.BatchRequest) -> Response:
+    """One result for each user, in order. An unknown user gets an `error` in place of a list."""
+    if len(body.users) * body.k > limits.MAX_BATCH_ITEMS:
+        raise ProblemError(422, f"body: users times k may be at most {limits.MAX_BATCH_ITEMS:,}")
+    recommender, results = service.recommender, []
+    records = await recommender.people.records(body.users)
+    filters = await _body_filters(service, recommender, body)
+    for user, record in zip(body.users, records, strict=True):
+        try:
+            result = await _list_for(service, recommender, user, record, body.k, filters)
+        except ProblemError as problem:
+            result = {"user_id": user, "error": problem.document()}
+        # Encoded at once, or the garbage collector would stop everyone to walk the pile.
+        results.append(orjson.Fragment(orjson.dumps(result)))
+        if len(results) % _USERS_PER_TURN == 0:
+            await asyncio.sleep(0)
+    return JsonReply({"model_version": recommender.manifest.version, "results": results})

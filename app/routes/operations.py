@@ -1,0 +1,38 @@
+"""The model's description, health and metrics."""
+
+from fastapi import Response
+from fastapi.responses import PlainTextResponse
+
+from app import metrics, schemas
+from app.replies import JsonReply
+from app.routing import Running, api_router
+
+router = api_router("Operations")
+
+
+@router.get("/model", response_model=schemas.ModelInfo)
+async def get_model(service: Running) -> Response:
+    """The version being served, its validation scores, and how it is searched."""
+    manifest = service.recommender.manifest.model_dump()
+    return JsonReply(manifest | {"age_seconds": service.model_age, "refused": service.refused})
+
+
+@router.get("/healthz", response_model=schemas.Health, openapi_extra={"security": []})
+async def liveness(service: Running) -> Response:
+    """The process is answering."""
+    return JsonReply({"status": "ok"})
+
+
+@router.get("/readyz", response_model=schemas.Health, openapi_extra={"security": []})
+async def readiness(service: Running) -> Response:
+    """A model is loaded, and the state store answers."""
+    await service.recommender.people.refresh()
+    return JsonReply({"status": "ready"})
+
+
+@router.get("/metrics", response_class=PlainTextResponse, response_model=None)
+async def get_metrics(service: Running) -> Response:
+    """Prometheus metrics for all workers together."""
+    version = service.loaded.manifest.version if service.loaded else None
+    text = metrics.render(version, service.model_age if version else 0, bool(service.refused))
+    return Response(text, media_type="text/plain; version=0.0.4")

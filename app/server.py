@@ -1,0 +1,83 @@
+"""`socialjgcf serve`: checks what it can up front, then hands over to uvicorn."""
+
+import asyncio
+import gc
+import os
+import signal
+import socket
+import sys
+from tempfile import TemporaryDirectory
+
+import uvicorn
+from starlette.types import ASGIApp
+
+from app.config import Config
+from app.logs import LOGGING
+from app.protocol import DeclinesUpgrades
+from common.errors import InputError
+from live_state.location import store_at
+from model_store.versions import ModelFolder
+
+_GRACE_SECONDS = 10  # for open requests, after a signal to stop
+_CONFIG_VARIABLE = "_SOCIALJGCF_WORKER_CONFIG"  # how the parent process tells its workers
+
+
+def serve(config: Config) -> None:
+    if not (config.on_loopback or config.api_key or config.allow_keyless):
+        raise InputError(
+            f"anyone who can reach {config.host} could read and erase users: "
+            "set SOCIALJGCF_API_KEY, or pass --allow-keyless"
+        )
+    if not config.wait_for_model:
+        ModelFolder(config.models).load()
+    asyncio.run(_check_store(config))
+    check_port(config.host, config.port)
+    with TemporaryDirectory(prefix="socialjgcf-metrics-") as metrics:
+        os.environ[_CONFIG_VARIABLE] = config.model_dump_json()
+        os.environ["PROMETHEUS_MULTIPROC_DIR"] = metrics
+        # uvicorn raises the signal again once it has stopped gracefully, which is no failure.
+        for stop in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(stop, lambda *_: sys.exit(0))
+        uvicorn.run(
+            "app.server:worker_app",
+            factory=True,
+            host=config.host,
+            port=config.port,
+            root_path=config.root_path.rstrip("/"),
+            http=DeclinesUpgrades,
+            workers=config.workers,
+            lifespan="on",
+            ws="none",
+            log_config=LOGGING,
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            timeout_graceful_shutdown=_GRACE_SECONDS,
+            timeout_worker_healthcheck=60,
+        )
+
+
+def worker_app() -> ASGIApp:
+    # Imported here, because metrics must not be created before their folder is set.
+    from app.application import create_app
+
+    app = create_app(Config.model_validate_json(os.environ[_CONFIG_VARIABLE]))
+    sys.setswitchinterval(0.0002)  # how long a light request may wait for a heavy one's thread
+    gc.freeze()  # or every full collection would walk all that the imports made
+    return app
+
+
+async def _check_store(config: Config) -> None:
+    async with store_at(config.state, config.models):
+        pass
+
+
+def check_port(host: str, port: int) -> None:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        socket.create_server((host, port), family=family).close()
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such address"
+        raise InputError(
+            f"cannot listen on {host}:{port}: {cause}; see --port and --host"
+        ) from None

@@ -1,0 +1,1 @@
+"""What every package shares: errors, limits and array types."""

@@ -1,0 +1,127 @@
+"""Text in mappable arrays, and the one place where outside ids become row numbers."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+from xxhash import xxh3_64_digest, xxh3_64_intdigest
+
+from common.arrays import Offsets, Rows
+
+FINGERPRINT_BYTES = 6
+_DROPPED_BITS = 64 - 8 * FINGERPRINT_BYTES
+_DECODED_ROWS = 20_000  # kept as Python strings in each worker
+
+
+def _hash(encoded: bytes) -> int:
+    return xxh3_64_intdigest(encoded) >> _DROPPED_BITS
+
+
+def fingerprints(ids: Iterable[str]) -> bytes:
+    """Short stand-ins for ids, end to end, that mean the same in every model version."""
+    digests = bytearray().join(map(xxh3_64_digest, map(str.encode, ids)))
+    for length in range(8, FINGERPRINT_BYTES, -1):
+        del digests[length - 1 :: length]  # every digest's last byte, with no loop over them
+    return bytes(digests)
+
+
+@dataclass(frozen=True)
+class Strings:
+    """A list of strings as one run of UTF-8. A Python list would be private to each worker."""
+
+    utf8: NDArray[np.uint8]
+    offsets: Offsets
+
+    @classmethod
+    def of(cls, texts: Iterable[str]) -> Self:
+        encoded = [text.encode() for text in texts]
+        offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
+        return cls(np.frombuffer(b"".join(encoded), np.uint8), offsets)
+
+    @cached_property
+    def _views(self) -> tuple[memoryview, memoryview]:
+        # Indexing a memoryview takes a third of the time of indexing an array.
+        return self.utf8.data, self.offsets.data
+
+    @cached_property
+    def _first(self) -> list[str]:
+        # Items are stored strongest first, so nearly every reply is made of these.
+        return [self[row] for row in range(min(len(self), _DECODED_ROWS))]
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __getitem__(self, row: int) -> str:
+        utf8, offsets = self._views
+        return str(utf8[offsets[row] : offsets[row + 1]], "utf-8")
+
+    def take(self, rows: Iterable[int]) -> list[str]:
+        first = self._first
+        return [first[row] if row < _DECODED_ROWS else self[row] for row in rows]
+
+    def containing(self, text: str) -> Iterator[int]:
+        """The rows that hold `text`, in order, whatever the case of its ASCII letters."""
+        (utf8, offsets), start = self._views, 0
+        pattern = re.compile(re.escape(text.encode()), re.IGNORECASE)
+        while start < len(utf8) and (found := pattern.search(utf8, start)):
+            row = bisect_right(offsets, found.start()) - 1
+            if found.end() <= offsets[row + 1]:
+                yield row
+            start = offsets[row + 1]
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """Ids in row order, with a hash table to look them up by."""
+
+    ids: Strings
+    hashes: NDArray[np.uint64]  # each id's fingerprint, grouped by bucket
+    hash_rows: Rows
+    buckets: Rows  # where each bucket starts; a fingerprint's is its remainder by their number
+
+    @classmethod
+    def of(cls, ids: Sequence[str]) -> Self:
+        hashes = np.array([_hash(text.encode()) for text in ids], np.uint64)
+        count = len(ids) + 1
+        bucket = (hashes % np.uint64(count)).astype(np.int32)
+        order = np.argsort(bucket, kind="stable").astype(np.int32)
+        starts = np.searchsorted(bucket[order], np.arange(count + 1)).astype(np.int32)
+        return cls(Strings.of(ids), hashes[order], order, starts)
+
+    @cached_property
+    def _views(self) -> tuple[memoryview, ...]:
+        return self.hashes.data, self.hash_rows.data, self.buckets.data
+
+    def __len__(self) -> int:
+        return len(self.hashes)
+
+    def _rows_with(self, fingerprint: int) -> list[int]:
+        """The rows of the ids with this fingerprint: nearly always one, or none."""
+        hashes, hash_rows, buckets = self._views
+        bucket, rows = fingerprint % (len(buckets) - 1), []
+        for place in range(buckets[bucket], buckets[bucket + 1]):
+            if hashes[place] == fingerprint:
+                rows.append(hash_rows[place])
+        return rows
+
+    def row(self, text: str) -> int | None:
+        """The id's row, or None if the model does not have it."""
+        for row in self._rows_with(_hash(text.encode())):
+            if self.ids[row] == text:
+                return row
+        return None
+
+    def known_rows(self, texts: Iterable[str]) -> Rows:
+        """The distinct rows of those ids that the model has, in rising order."""
+        return np.array(sorted({r for r in map(self.row, texts) if r is not None}), np.int32)
+
+    def fingerprint_rows(self, prints: bytes) -> Rows:
+        """The rows of all the ids that `fingerprints` could have made these bytes from."""
+        starts = range(0, len(prints), FINGERPRINT_BYTES)
+        each = (int.from_bytes(prints[start : start + FINGERPRINT_BYTES]) for start in starts)
+        return np.array([row for one in each for row in self._rows_with(one)], np.int32)

@@ -1,0 +1,68 @@
+"""What the signals that vote for items have in common."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from common.arrays import Floats, Rows
+from model_store.model import Tables
+from ranking.compiled import kernel
+from ranking.profile import Profile
+
+Votes = tuple[Rows, Floats]  # items, which may repeat, and the size of each vote, never negative
+
+
+class VotingSignal(NamedTuple):
+    name: str
+    votes: Callable[[Tables, Profile], Votes]
+    newcomer_weights: tuple[float, float]  # where the fit starts, for the two terms
+    needs_friends: bool = False
+
+    @property
+    def terms(self) -> tuple[str, str]:
+        return self.name, f"{self.name}_rare"
+
+
+@kernel
+def tally(votes: tuple[Votes, ...], item_likes: Floats, slots: Rows) -> tuple[Rows, Floats]:
+    """The n items with any vote, and their values: (2 * signals, n), in the order of `TERMS`.
+
+    A signal's first term is the square root of an item's votes. Its second favours rare items: it
+    is the first over `sqrt(likes + 1)`.
+
+    `slots` is scratch space, a zero for each item, and is left so.
+    """
+    room = 0
+    for items, _ in votes:
+        room += len(items)
+    room = min(room, len(slots)) + 1
+    rows, sums, found = np.empty(room, np.int32), np.zeros((len(votes), room), np.float32), 0
+    for signal in range(len(votes)):
+        (items, sizes), total = votes[signal], sums[signal]
+        for place in range(len(items)):
+            item = items[place]
+            # `slots` holds an item's place in `rows`, plus one. Whether an item has one yet is a
+            # coin toss, so this avoids a branch that the processor would often guess wrong.
+            is_new = slots[item] == 0
+            rows[found] = item
+            found += is_new
+            slot = found if is_new else slots[item]
+            slots[item] = slot
+            total[slot - 1] += sizes[place]
+
+    rarity = np.empty(found, np.float32)
+    for slot in range(found):
+        slots[rows[slot]] = 0
+        rarity[slot] = item_likes[rows[slot]]
+    # Separate loops, each simple enough for SIMD.
+    for slot in range(found):
+        rarity[slot] = np.float32(1) / np.sqrt(rarity[slot] + np.float32(1))
+    terms = np.empty((2 * len(votes), found), np.float32)
+    for signal in range(len(votes)):
+        total, plain, rare = sums[signal], terms[2 * signal], terms[2 * signal + 1]
+        for slot in range(found):
+            plain[slot] = np.sqrt(total[slot])
+        for slot in range(found):
+            rare[slot] = plain[slot] * rarity[slot]
+    return rows[:found], terms

@@ -1,1 +1,0 @@
-"""The `socialjgcf` command: parses options and calls one function."""

@@ -1,1 +1,0 @@
-"""Offline work: reading files, fitting, evaluating and reporting."""

@@ -1,7 +1,0 @@
-"""The fit, in torch. No process that imports this may import FAISS."""
-
-import os
-
-# Read when torch loads. By default its idle threads spin for so long that a fit on a busy
-# machine, such as beside the service, takes ten times as long.
-os.environ.setdefault("GOMP_SPINCOUNT", "3000")

@@ -1,1 +1,0 @@
-"""The comparison with baselines, and its report."""

@@ -1,0 +1,49 @@
+"""HTTP as real clients speak it."""
+
+import json
+import socket
+import subprocess
+
+import pytest
+
+from tests.helpers import ok, problem
+from tests.processes import Server
+
+
+@pytest.mark.parametrize("extra", [[], ["-H", "Transfer-Encoding: chunked"]], ids=str)
+def test_a_client_that_offers_http2_can_post(needs, reader, extra):
+    body, url = {"k": 2, "exclude": [str(n) for n in range(9_000)]}, reader.base_url
+    command = [needs("curl"), "--http2", "--fail", "--data-binary", "@-", *extra]
+    done = subprocess.run(
+        [*command, f"{url}/recommendations"], input=json.dumps(body).encode(), capture_output=True
+    )
+    assert json.loads(done.stdout) == ok(reader.post("/recommendations", json=body))
+
+
+def test_the_body_of_an_upgrade_request_is_never_read_as_a_request(reader):
+    head = "POST /users HTTP/1.1\r\nHost: x\r\nConnection: Upgrade\r\nUpgrade: h2c\r\n"
+    body = "GET /model HTTP/1.1\r\nHost: x\r\n\r\n"
+    last = "GET /healthz HTTP/1.1\r\nHost: x\r\nConnection: close\r\n\r\n"
+    with socket.create_connection(("127.0.0.1", reader.base_url.port)) as client:
+        client.sendall(f"{head}Content-Length: {len(body)}\r\n\r\n{body}{last}".encode())
+        with client.makefile("rb") as replies:
+            statuses = [reply[:3] for reply in replies.read().split(b"HTTP/1.1 ")[1:]]
+    assert statuses == [b"422", b"200"]
+
+
+def test_every_call_names_a_parameter_that_it_does_not_take(reader):
+    for template, methods in ok(reader.get("/openapi.json"))["paths"].items():
+        path = template.replace("{", "").replace("}", "")
+        for method in methods:
+            assert "query.offset" in problem(reader.request(method, f"{path}?offset=1"), 422)
+
+
+def test_a_path_that_is_not_utf8_is_refused(reader):
+    assert problem(reader.get("/users/%ff"), 422).startswith("path")
+
+
+def test_a_root_path_is_in_the_document_and_leaves_the_health_checks_open(models):
+    with Server(models, "--root-path", "/users", env={"SOCIALJGCF_API_KEY": "key"}) as server:
+        server.http.headers["authorization"] = "Bearer key"
+        assert ok(server.http.get("/openapi.json"))["servers"] == [{"url": "/users"}]
+        assert ok(server.http.get("/users/jazz%2D1"))["id"] == "jazz-1"

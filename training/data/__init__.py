@@ -1,0 +1,1 @@
+"""From the user's tables and the live state to a dataset."""

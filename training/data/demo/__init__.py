@@ -1,0 +1,1 @@
+"""Sample data: a generated community, and the public Last.fm set."""

@@ -1,0 +1,1 @@
+"""Fits SocialJGCF with torch. No process that loads torch may load FAISS."""

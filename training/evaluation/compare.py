@@ -1,0 +1,101 @@
+"""`socialjgcf compare`: ours beside the baselines, on the user's own files."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from common.errors import InputError
+from training.data.check import describe_files
+from training.data.dataset import Matrix, build_dataset, emptied
+from training.data.friend_signal import friend_signal, verdict
+from training.data.inputs import Sources, read_inputs, read_test_likes
+from training.embeddings.memory import check_memory
+from training.embeddings.shard import Shard, join
+from training.evaluation import methods, protocols
+from training.evaluation.page import render
+from training.pipeline import Choice
+from training.progress import say
+from training.settings import Settings
+
+_REFIT_NOISE = 0.02  # the share by which two fits of the same data can differ
+
+
+def compare(
+    sources: Sources, test: Path | None, out: Path, settings: Settings, seed: int, device: str
+) -> str:
+    inputs = read_inputs(sources, with_time=test is None)
+    if inputs.mismatch:
+        raise InputError(inputs.mismatch)
+    if test:
+        test_likes = read_test_likes(test, sources.options)
+        dataset = build_dataset(replace(inputs, others=test_likes["user"]))
+        holdout = protocols.hold_out_given(dataset, test_likes)
+    else:
+        dataset = build_dataset(inputs)
+        holdout = protocols.hold_out_fifth(dataset, inputs.likes, seed)
+    likes, friends, removed = protocols.remove_fifth(dataset, inputs.likes, seed)
+    if not (holdout.train.nnz and holdout.test.nnz and likes.nnz):
+        raise InputError("there are too few likes to hold some out and compare on")
+    out.mkdir(parents=True, exist_ok=True)
+    with join(device) as shard:
+        if shard.size > 1:
+            raise InputError("`compare` runs in one process: start it without torchrun")
+        check_memory(dataset, settings, shard)
+        say("Known users:")
+        fitted, choice = _fit_methods(holdout.train, dataset.friends, settings, seed, shard)
+        groups = protocols.known_users(fitted, holdout, dataset.friends)
+        say("Newcomers:")
+        fitted, _ = _fit_methods(likes, friends, settings, seed, shard)
+        groups["new"] = protocols.new_users(fitted, removed, len(dataset.items))
+    signal = friend_signal(dataset.likes, dataset.friends)
+    report = {
+        "answer": _answer(groups),
+        "friend_signal": signal,
+        "counts": dataset.counts,
+        "split": holdout.description,
+        **groups,
+        "settings": choice.settings.model_dump() | {"seed": seed},
+        "training_curve": choice.curve,
+    }
+    (out / "report.json").write_text(json.dumps(report, indent=1), encoding="utf-8")
+    page = render(report, choice.settings, describe_files(inputs.files), verdict(signal))
+    (out / "report.html").write_text(page, encoding="utf-8")
+    return f"Do friends help here? {report['answer']}\nThe report is {out / 'report.html'}."
+
+
+def _fit_methods(
+    likes: Matrix, friends: Matrix, settings: Settings, seed: int, shard: Shard
+) -> tuple[dict[str, methods.Method], Choice]:
+    with_friends, choice = methods.ours(likes, friends, settings, seed, shard)
+    say("The same, without friends:")
+    without_friends, _ = methods.ours(likes, emptied(friends), settings, seed, shard)
+    say("Fitting ALS")
+    return {
+        protocols.OURS: with_friends,
+        protocols.WITHOUT_FRIENDS: without_friends,
+        "ALS": methods.als(likes, friends, seed),
+        "Friend count": methods.friend_count(likes),
+        "Popularity": methods.popularity(likes),
+    }, choice
+
+
+def _answer(groups: dict[str, Any]) -> str:
+    """A gain counts if its interval excludes zero, and it is more than two fits differ by."""
+    findings, helped = [], False
+    for who, group in (
+        ("newcomers with no items", groups["new"]["0"]),
+        ("known users", groups["known"]),
+    ):
+        if (gain := group["friends_gain"]) is None:
+            findings.append(f"There are too few {who} to tell for them.")
+            continue
+        base = group["methods"][protocols.WITHOUT_FRIENDS]["ndcg@20"]["mean"]
+        size = f"{abs(gain['mean']) / base:.0%}" if base else f"{abs(gain['mean']):.4f}"
+        if gain["low"] * gain["high"] > 0 and abs(gain["mean"]) > _REFIT_NOISE * base:
+            helped |= gain["low"] > 0
+            change = "raise" if gain["low"] > 0 else "lower"
+            findings.append(f"For {who}, friends {change} NDCG@20 by {size}.")
+        else:
+            findings.append(f"For {who}, friends make no difference beyond noise.")
+    return " ".join(["Yes." if helped else "Not measurably.", *findings])

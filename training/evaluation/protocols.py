@@ -1,0 +1,117 @@
+"""The known-user and newcomer protocols, with bootstrap intervals."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from training.data.dataset import Dataset, Indices, Matrix, pairs_matrix, row_counts
+from training.data.inputs import PAIR
+from training.evaluation import metrics
+from training.evaluation.methods import Asker, Method, known_askers
+from training.evaluation.splits import REVEALED, Newcomer, hold_out, remove_users, targets_matrix
+
+OURS, WITHOUT_FRIENDS = "SocialJGCF", "SocialJGCF without friends"
+ITEMS_REVEALED = (0, 1, 3, 5)
+
+_MOST_NEWCOMERS = 1_200
+_MOST_KNOWN_USERS = 25_000
+_RESAMPLES = 1_000
+
+
+class Holdout(NamedTuple):
+    train: Matrix
+    test: Matrix  # may have more columns than `train`, for items that no model can know
+    description: str
+
+
+def hold_out_fifth(dataset: Dataset, likes: pl.DataFrame, seed: int) -> Holdout:
+    """The latest fifth where the likes have times that tell them apart, or else a random one."""
+    if "time" in likes.columns:
+        late = likes["time"] > likes["time"].quantile(0.8, "lower")
+        if late.any():
+            ids = pl.Series(dataset.users), pl.Series(dataset.items)
+            train, test = (pairs_matrix(likes.filter(m).select(PAIR), *ids) for m in (~late, late))
+            return Holdout(train, test, "by time: the latest fifth of the likes is held out")
+    train, test = hold_out(dataset.likes, 0.2, np.random.default_rng(seed))
+    return Holdout(train, test, "at random: a fifth of the likes is held out")
+
+
+def hold_out_given(dataset: Dataset, test: pl.DataFrame) -> Holdout:
+    """`dataset` must list the test file's users."""
+    items = pl.concat([pl.Series(dataset.items), test["item"].sort()]).unique(maintain_order=True)
+    matrix = pairs_matrix(test, pl.Series(dataset.users), items)
+    return Holdout(dataset.likes, matrix, "as given by the test file")
+
+
+def remove_fifth(
+    dataset: Dataset, likes: pl.DataFrame, seed: int
+) -> tuple[Matrix, Matrix, list[Newcomer]]:
+    """The graphs without the newcomers, and the newcomers, with their earliest likes first."""
+    kept, friends, removed = remove_users(
+        dataset.likes, dataset.friends, 5, _MOST_NEWCOMERS, np.random.default_rng(seed)
+    )
+    if "time" not in likes.columns:
+        return kept, friends, removed
+    theirs = likes.filter(pl.col("user").is_in([dataset.users[user.row] for user in removed]))
+    times = {(user, item): time for user, item, time in theirs.select(*PAIR, "time").iter_rows()}
+
+    def by_time(user: Newcomer) -> Newcomer:
+        moments = [times[dataset.users[user.row], dataset.items[item]] for item in user.likes]
+        return replace(user, likes=user.likes[np.argsort(moments, kind="stable")])
+
+    return kept, friends, [*map(by_time, removed)]
+
+
+def _interval(values: metrics.PerUser) -> dict[str, float]:
+    random = np.random.default_rng(0)
+    means = [random.choice(values, len(values)).mean() for _ in range(_RESAMPLES)]
+    low, high = np.percentile(means, [2.5, 97.5])
+    return {"mean": float(values.mean()), "low": float(low), "high": float(high)}
+
+
+def _group(lists: dict[str, Indices], targets: Matrix, items: int) -> dict[str, Any]:
+    """Each method's scores on one group of users, and what friends add, user by user."""
+    if not targets.shape[0]:
+        return {"users": 0, "methods": {}, "friends_gain": None}
+    wanted = np.diff(targets.indptr)
+    hits = {name: metrics.hits(found, targets) for name, found in lists.items()}
+    ndcg = {name: metrics.ndcg(hit, wanted) for name, hit in hits.items()}
+    methods = {
+        name: {
+            "ndcg@20": _interval(ndcg[name]),
+            "recall@20": metrics.summary(hits[name], wanted)["recall@20"],
+            "coverage": len(np.unique(found[found >= 0])) / items,
+        }
+        for name, found in lists.items()
+    }
+    gain = _interval(ndcg[OURS] - ndcg[WITHOUT_FRIENDS])
+    return {"users": len(wanted), "methods": methods, "friends_gain": gain}
+
+
+def known_users(methods: dict[str, Method], holdout: Holdout, friends: Matrix) -> dict[str, Any]:
+    users = np.flatnonzero(row_counts(holdout.test))
+    users = np.random.default_rng(0).permutation(users)[:_MOST_KNOWN_USERS]
+    askers, items = known_askers(holdout.train, friends, users), holdout.train.shape[1]
+    lists = {name: method(askers) for name, method in methods.items()}
+    cold = row_counts(holdout.train)[users] <= metrics.COLD_LIKES
+    return {
+        "known": _group(lists, holdout.test[users], items),
+        "cold": _group(
+            {n: found[cold] for n, found in lists.items()}, holdout.test[users[cold]], items
+        ),
+    }
+
+
+def new_users(methods: dict[str, Method], removed: list[Newcomer], items: int) -> dict[str, Any]:
+    """Scores by how many items are revealed, always against the items after the fifth."""
+    scored = [user for user in removed if len(user.friends) and len(user.likes) > REVEALED]
+    targets = targets_matrix([user.likes[REVEALED:] for user in scored], items)
+    groups = {}
+    for count in ITEMS_REVEALED:
+        askers = [Asker(user.likes[:count], user.friends) for user in scored]
+        groups[str(count)] = _group(
+            {n: rank(askers) for n, rank in methods.items()}, targets, items
+        )
+    return groups

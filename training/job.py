@@ -1,0 +1,144 @@
+"""`socialjgcf train`: from files to a published model version."""
+
+import os
+import shlex
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from subprocess import PIPE
+
+import numpy as np
+
+from common.errors import InputError, SocialJGCFError
+from live_state.location import existing_store
+from model_store.manifest import Manifest, Search
+from model_store.model import Model
+from model_store.storage import write_arrays
+from model_store.versions import ModelFolder, new_version_name
+from model_store.vocabulary import Strings, Vocabulary
+from training.data.check import describe_files
+from training.data.dataset import Dataset, build_dataset, ragged
+from training.data.friend_signal import verdict
+from training.data.inputs import Inputs, Sources, read_inputs
+from training.data.live import with_live_state
+from training.embeddings.memory import check_memory
+from training.embeddings.shard import join
+from training.pipeline import choose, fit_all
+from training.progress import Stopwatch
+from training.publish.tables import Assembly
+from training.settings import Settings
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    sources: Sources
+    models: Path
+    state: str | None
+    settings: Settings
+    seed: int
+    device: str
+
+
+def train(job: Job) -> str | None:
+    """Returns the summary to print. Under torchrun, only the first process has one."""
+    folder, watch = ModelFolder(job.models), Stopwatch()
+    with join(job.device) as shard, ExitStack() as stack:
+        with watch.stage("read", "Reading the files"):
+            inputs = None if shard.rank else _read(job)
+            # One process reads, so that all of them see the live state at the same instant.
+            dataset = shard.from_first(build_dataset(inputs) if inputs else None)
+            files = inputs.files if inputs else {}
+            del inputs
+        check_memory(dataset, job.settings, shard)
+        if not shard.rank:
+            staging = stack.enter_context(folder.staging())
+            build_index = stack.enter_context(_indexer())
+        graphs = dataset.likes, dataset.friends
+        choice = choose(*graphs, job.settings, job.seed, shard, watch)
+        assembly = fit_all(*graphs, choice, job.seed, shard, watch)
+        if assembly is None:
+            return None
+        with watch.stage("index", "Indexing"):
+            write_arrays(_model(dataset, assembly), staging, "model")
+            del assembly
+            search = build_index(staging)
+        manifest = Manifest(
+            version=new_version_name(),
+            created=datetime.now(UTC),
+            counts=dataset.counts,
+            settings=choice.settings.model_dump() | {"seed": job.seed},
+            validation=choice.validation,
+            friend_signal=choice.friend_signal,
+            seconds=watch.seconds,
+            search=search,
+        )
+        objection = folder.publish(staging, manifest)
+    return "\n".join([describe_files(files), *_outcome(manifest, objection, job.models)])
+
+
+def _read(job: Job) -> Inputs:
+    inputs = read_inputs(job.sources)
+    if inputs.mismatch:
+        raise InputError(inputs.mismatch)
+    store = existing_store(job.state, job.models)
+    return with_live_state(inputs, store) if store else inputs
+
+
+@contextmanager
+def _indexer() -> Iterator[Callable[[Path], Search]]:
+    command = [sys.executable, "-P", "-m", "training.publish.indexer"]
+    # With this process's search path, it finds our `training` package and not the user's.
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    with subprocess.Popen(command, stdin=PIPE, stdout=PIPE, env=environment) as process:
+
+        def build(staging: Path) -> Search:
+            output, _ = process.communicate(bytes(staging))
+            if process.returncode:
+                cause = output.decode().strip() or f"exit status {process.returncode}"
+                raise SocialJGCFError(f"indexing failed: {cause}")
+            return Search.model_validate_json(output)
+
+        try:
+            yield build
+        finally:
+            process.kill()
+
+
+def _model(dataset: Dataset, assembly: Assembly) -> Model:
+    order = np.asarray(assembly.order).tolist()
+    categories = dataset.item_categories[assembly.order]
+    return Model(
+        tables=assembly.tables,
+        users=Vocabulary.of(dataset.users),
+        items=Vocabulary.of([dataset.items[n] for n in order]),
+        seen=ragged(dataset.seen[:, assembly.order]),
+        titles=Strings.of(dataset.titles[n] for n in order),
+        categories=Vocabulary.of(dataset.categories),
+        item_categories=ragged(categories),
+        category_items=ragged(categories.T),
+    )
+
+
+def _outcome(manifest: Manifest, objection: str | None, models: Path) -> Iterator[str]:
+    scores = manifest.validation
+    yield "Trained on " + ", ".join(f"{n:,} {what}" for what, n in manifest.counts.items()) + "."
+    if manifest.counts["friendships"]:
+        yield verdict(manifest.friend_signal)
+    if scores.ndcg is None:
+        yield "There are too few likes for a validation score, so the default settings were used."
+    else:
+        yield (
+            f"Validation NDCG@20: {scores.ndcg:.4f}, against {scores.popularity_ndcg:.4f} "
+            f"for popularity ({scores.users:,} users)."
+        )
+    where = f"--models {shlex.quote(str(models))}"
+    if objection:
+        yield f"Version {manifest.version} was kept but not activated: {objection}."
+        yield f"To use it anyway: socialjgcf models activate {manifest.version} {where}"
+    else:
+        yield f"Version {manifest.version} is active."
+        yield f"Next: socialjgcf serve {where}"

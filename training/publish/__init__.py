@@ -1,0 +1,1 @@
+"""From fitted vectors to what is served: the tables, the index and exports."""

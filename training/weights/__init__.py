@@ -1,0 +1,1 @@
+"""Fits how much each signal counts."""
