@@ -2,6 +2,7 @@
 
 import os
 from functools import cache
+from typing import NamedTuple
 
 from prometheus_client import REGISTRY, CollectorRegistry, Counter, Histogram, generate_latest
 from prometheus_client.core import GaugeMetricFamily, Metric
@@ -22,11 +23,18 @@ request_seconds = cache(_REQUESTS.labels)
 lists = cache(_LISTS.labels)
 
 
+class ModelStatus(NamedTuple):
+    version: str | None
+    age: float
+    refused: bool
+    held_back: bool
+
+
 class _ModelGauges(Collector):
     """Read when scraped and never stored, so that a dead worker leaves no stale value."""
 
-    def __init__(self, version: str | None, age: float, refused: bool) -> None:
-        self._version, self._age, self._refused = version, age, refused
+    def __init__(self, status: ModelStatus) -> None:
+        self._status = status
 
     def collect(self) -> list[Metric]:
         age = GaugeMetricFamily(
@@ -34,21 +42,26 @@ class _ModelGauges(Collector):
             "Time since the served model was made.",
             labels=["version"],
         )
-        if self._version:
-            age.add_metric([self._version], self._age)
+        if self._status.version:
+            age.add_metric([self._status.version], self._status.age)
         refused = GaugeMetricFamily(
             "socialjgcf_model_refused",
             "1 while the active version fails its checks.",
-            self._refused,
+            self._status.refused,
         )
-        return [age, refused]
+        held_back = GaugeMetricFamily(
+            "socialjgcf_model_held_back",
+            "1 while the newest version is one that `train` would not activate.",
+            self._status.held_back,
+        )
+        return [age, refused, held_back]
 
 
-def render(version: str | None, age: float, refused: bool) -> bytes:
+def render(status: ModelStatus) -> bytes:
     registry = CollectorRegistry()
     if "PROMETHEUS_MULTIPROC_DIR" in os.environ:
         MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
     else:  # the application is running outside `serve`, as under a test client
         registry.register(REGISTRY)
-    registry.register(_ModelGauges(version, age, refused))
+    registry.register(_ModelGauges(status))
     return generate_latest(registry)

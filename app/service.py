@@ -32,6 +32,7 @@ class Service:
         self.store = store_at(config.state, config.models)
         self.loaded: Recommender | None = None
         self.refused: str | None = None
+        self.held_back: str | None = None
         self._folder = ModelFolder(config.models)
         self._tried: str | None = None
         self._heavy = ThreadPoolExecutor(1)
@@ -61,7 +62,7 @@ class Service:
             person = people.resolve(user, record)
         if person is None:
             raise unknown_user(user)
-        await people.add_new_friends(person)
+        await people.add_new_follows(person)
         return person
 
     @asynccontextmanager
@@ -86,7 +87,7 @@ class Service:
 
     async def _follow_pointer(self) -> None:
         try:
-            active = self._folder.active()
+            active, self.held_back = await asyncio.to_thread(self._read_pointers)
             if active is None or active == self._tried:
                 return
             self._tried = active
@@ -101,6 +102,9 @@ class Service:
             if self.refused != str(error):
                 logger.error("refused: %s", error)
             self.refused = str(error)
+
+    def _read_pointers(self) -> tuple[str | None, str | None]:
+        return self._folder.active(), self._folder.held_back()
 
     def _load(self, version: str) -> Recommender:
         recommender = Recommender(self._folder.load(version), self.store)

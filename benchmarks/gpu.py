@@ -9,7 +9,8 @@ import torch
 from benchmarks.commands import row, train_and_evaluate
 from benchmarks.data import dataset
 from training.data.dataset import build_dataset
-from training.data.inputs import Sources, read_inputs
+from training.data.inputs import read_inputs
+from training.data.sources import Sources
 from training.embeddings.graphs import Graphs
 from training.embeddings.shard import join
 from training.embeddings.trainer import Trainer
@@ -43,7 +44,7 @@ def main(name="epinions", device="cuda"):
     for place in ("cpu", device):
         with join(place) as shard:
             trainers.append(
-                Trainer(Graphs(graph.likes, graph.friends, Settings(), shard), Settings(), 0)
+                Trainer(Graphs(graph.likes, graph.follows, Settings(), shard), Settings(), 0)
             )
     expected, found = (v.users[:500] @ v.items[:5000].T for v in (t.vectors() for t in trainers))
     difference = abs(found - expected).mean() / abs(expected).mean()

@@ -45,7 +45,7 @@ class Workload:
     def prepare(self, http):
         """Each newcomer has a random trained user's friends and three likes."""
         for user in self.new:
-            friends = self.model.tables.friends[self.random.randrange(len(self.model.users))]
+            friends = self.model.tables.follows[self.random.randrange(len(self.model.users))]
             body = {"id": user, "friends": self.model.users.ids.take(friends.tolist())}
             ok(http.post("/users", json=body), 201)
         ok(http.post("/interactions", json=self.likes(self.new, 3)))
@@ -76,7 +76,7 @@ class Workload:
         tables = self.model.tables
         yield "k=1,000", self.lists(self.trained, "k=1000")
         yield "batches of 500", [post("/recommendations/batch", {"users": self.trained[:500]})]
-        for what, offsets in (("items", tables.like_offsets), ("friends", tables.friend_offsets)):
+        for what, offsets in (("items", tables.like_offsets), ("friends", tables.follow_offsets)):
             counts = offsets[1:] - offsets[:-1]
             user = self.model.users.ids[counts.argmax()]
             yield f"a user with {counts.max():,} {what}", self.lists([user], "k=100")

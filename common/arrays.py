@@ -7,6 +7,7 @@ Rows = NDArray[np.int32]
 Offsets = NDArray[np.int64]
 Floats = NDArray[np.float32]
 Codes = NDArray[np.int8]
+Times = NDArray[np.int64]  # Unix milliseconds
 Mask = NDArray[np.bool_]
 
 NO_ROWS: Rows = np.empty(0, np.int32)

@@ -10,3 +10,7 @@ MAX_INTERACTIONS = 10_000
 MAX_BATCH_USERS = 1_000
 MAX_BATCH_ITEMS = 100_000  # users times k
 MAX_PAGED_ITEMS = 5_000
+
+MAX_LINE_BYTES = 16 * 2**20  # in an input file
+MAX_EXPANSION = 200  # a compressed file may grow this many times over, or to MAX_LINE_BYTES
+MAX_SECONDS_AHEAD = 86_400  # how far in the future a time may be: more than any zone's offset

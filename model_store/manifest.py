@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 class Validation(BaseModel):

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from common.arrays import Codes, Floats, Offsets, Rows
+from common.arrays import Codes, Floats, Mask, Offsets, Rows, Times
 from model_store.ragged import Ragged
 from model_store.vocabulary import Strings, Vocabulary
 
@@ -16,17 +16,18 @@ class Tables:
     """The numbers that ranking reads. Items are ordered by falling vector length."""
 
     user_vectors: Floats  # (users, width), of length 1 or 0
-    social_vectors: Floats  # (users, width): what each one's friends tend to like
+    social_vectors: Floats  # (users, width): what each one's followers tend to like
     item_vectors: Floats  # (items, width)
     item_norms: Floats  # (items,)
     item_codes: Codes  # (items, width): each vector over its step, rounded
     item_steps: Floats  # (items,)
     item_likes: Floats  # (items,) how many users like each
     history_weights: Floats  # (items,) how much each counts in a user's history
-    like_offsets: Offsets  # each user's liked items
+    like_offsets: Offsets  # each user's liked items. A view is a weak like
     like_rows: Rows
-    friend_offsets: Offsets  # each user's friends
-    friend_rows: Rows
+    like_strengths: Floats  # one for each of `like_rows`; empty where there are no views
+    follow_offsets: Offsets  # whom each user follows
+    follow_rows: Rows
     related_offsets: Offsets  # each item's strongest co-occurring items
     related_rows: Rows
     related_weights: Floats
@@ -38,9 +39,15 @@ class Tables:
     def likes(self) -> Ragged:
         return Ragged(self.like_offsets, self.like_rows)
 
+    def strengths(self, user: int) -> Floats:
+        """How much each of `likes[user]` counts. Empty where all count in full."""
+        if not len(self.like_strengths):
+            return self.like_strengths
+        return self.like_strengths[self.like_offsets[user] : self.like_offsets[user + 1]]
+
     @cached_property
-    def friends(self) -> Ragged:
-        return Ragged(self.friend_offsets, self.friend_rows)
+    def follows(self) -> Ragged:
+        return Ragged(self.follow_offsets, self.follow_rows)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,7 +57,14 @@ class Model:
     tables: Tables
     users: Vocabulary
     items: Vocabulary
-    seen: Ragged  # items that a user has met without liking them
+    seen: Ragged  # each user's sightings and dislikes
+    dislikes: Ragged
+    unfollowed: Ragged  # whom each user has stopped following
+    blocks: Ragged  # whom each user blocks
+    blocked_by: Ragged
+    hidden: Mask  # (items,)
+    authors: Strings  # each item's; "" where the catalog has none
+    published: Times  # each item's, or NO_TIME
     titles: Strings  # "" where the catalog has none
     categories: Vocabulary
     item_categories: Ragged

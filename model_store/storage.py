@@ -5,23 +5,19 @@ import json
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar, get_type_hints
+from typing import Any, TypeVar, get_type_hints
 
 import numpy as np
 import xxhash
+from numpy.typing import NDArray
 from pydantic import BaseModel, ValidationError
 
 from common.errors import ModelError
 from model_store.manifest import FORMAT_VERSION, Manifest
+from model_store.migrations import migrated_arrays
 from model_store.model import Model, Shortcuts
 
 MANIFEST = "manifest.json"
-
-# For each older format, the arrays that it lacks, and those that did their job.
-_STAND_INS = {1: {"model.tables.social_vectors": "model.tables.user_vectors"}}
-
-# Arrays whose files have another name than their fields.
-_FILE_NAMES = {"model.tables.weight_curves": "model.tables.fusion"}
 
 Part = TypeVar("Part")
 
@@ -50,7 +46,7 @@ class Version:
 def write_arrays(value: object, folder: Path, name: str) -> None:
     """Save an array, or every array inside a record, under dotted names."""
     if isinstance(value, np.ndarray):
-        np.save(folder / f"{_FILE_NAMES.get(name, name)}.npy", value, allow_pickle=False)
+        np.save(folder / f"{name}.npy", value, allow_pickle=False)
         return
     for field in get_type_hints(type(value)):
         write_arrays(getattr(value, field), folder, f"{name}.{field}")
@@ -58,16 +54,20 @@ def write_arrays(value: object, folder: Path, name: str) -> None:
 
 def map_arrays(kind: type[Part], folder: Path, name: str, stored: int = FORMAT_VERSION) -> Part:
     """The reverse of `write_arrays`, for a folder of format `stored`. It checks nothing."""
-    fields = {}
-    for field, field_kind in get_type_hints(kind).items():
-        dotted = f"{name}.{field}"
-        path = folder / f"{(_FILE_NAMES | _STAND_INS.get(stored, {})).get(dotted, dotted)}.npy"
-        if field_kind.__module__.startswith("numpy"):
-            # Copy-on-write, because numba would compile everything again for read-only arrays.
-            fields[field] = np.asarray(np.load(path, mmap_mode="c"))
-        else:
-            fields[field] = map_arrays(field_kind, folder, dotted, stored)
-    return kind(**fields)
+
+    def mapped(file: str) -> NDArray[Any]:
+        # Copy-on-write, because numba would compile everything again for read-only arrays.
+        return np.asarray(np.load(folder / f"{file}.npy", mmap_mode="c"))
+
+    supplied = migrated_arrays(stored, mapped)
+
+    def build(kind: Any, name: str) -> Any:
+        if kind.__module__.startswith("numpy"):
+            return supplied[name] if name in supplied else mapped(name)
+        return kind(**{f: build(t, f"{name}.{f}") for f, t in get_type_hints(kind).items()})
+
+    built: Part = build(kind, name)
+    return built
 
 
 def flush(path: Path) -> None:

@@ -10,14 +10,14 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from common.errors import InputError, ModelError, SocialJGCFError
+from model_store.activation import objection_to
 from model_store.manifest import Manifest
 from model_store.storage import Version, flush, load_version, read_manifest, seal
 
 POINTER = "active.txt"
+_HELD_BACK = "held-back.txt"  # names the newest version, while it waits for someone to activate it
 _VERSIONS = "-".join("[0-9]" * digits for digits in (8, 6, 3))
 _LEFTOVERS = ".tmp-*"
-_WORST_SCORE_RATIO = 2 / 3
-_FEWEST_USERS_TO_JUDGE = 50
 
 
 class ModelFolder:
@@ -39,6 +39,13 @@ class ModelFolder:
     def active(self) -> str | None:
         return next(reversed(self._history()), None)
 
+    def held_back(self) -> str | None:
+        """The newest version, if `train` would not activate it and nobody has since."""
+        with suppress(FileNotFoundError, NotADirectoryError):
+            version = (self.path / _HELD_BACK).read_text("latin-1")
+            return version if [version] == self.versions()[-1:] else None
+        return None
+
     def load(self, version: str | None = None) -> Version:
         """A version by name, or the active one."""
         version = version or self.active()
@@ -56,6 +63,8 @@ class ModelFolder:
         draft.write_text("".join(f"{version}\n" for version in history), encoding="utf-8")
         flush(draft)
         draft.replace(self.path / POINTER)
+        if self.held_back() == history[-1]:
+            (self.path / _HELD_BACK).unlink()
         flush(self.path)
 
     def activate(self, version: str) -> None:
@@ -75,13 +84,14 @@ class ModelFolder:
             return earlier[-1]
 
     def prune(self, keep: int) -> list[str]:
-        """Keep this many versions: the active one, the newest, then rollback's next ones."""
+        """Keep this many versions: the active one, then rollback's next ones, then the newest.
+
+        A version that is held back stays besides, and so never takes the place of a good one.
+        """
         with self._pointer_lock():
-            versions, history = self.versions(), self._history()
-            by_worth = dict.fromkeys(
-                [*history[-1:], *versions[-1:], *history[::-1], *versions[::-1]]
-            )
-            doomed = [version for version in by_worth if version in versions][keep:]
+            versions, held_back = self.versions(), self.held_back()
+            by_worth = dict.fromkeys([*self._history()[::-1], *versions[::-1]])
+            doomed = [name for name in by_worth if name in versions and name != held_back][keep:]
             for version in doomed:
                 # Renamed first, so that a crash leaves a leftover and not half a version.
                 trash = (self.path / version).rename(self.path / f".tmp-{version}")
@@ -117,8 +127,10 @@ class ModelFolder:
     def publish(self, staging: Path, manifest: Manifest) -> str | None:
         """Make a staged model a version, and activate it or return the reason not to."""
         seal(staging, manifest)
-        objection = self._objection(manifest)
         with self._pointer_lock():
+            objection = self._objection(manifest)
+            if objection:
+                (self.path / _HELD_BACK).write_text(manifest.version, encoding="utf-8")
             staging.rename(self.path / manifest.version)
             flush(self.path)
             if objection is None:
@@ -126,22 +138,11 @@ class ModelFolder:
         return objection
 
     def _objection(self, candidate: Manifest) -> str | None:
-        active = self.active()
-        if active is None:
-            return None
         try:
-            standard = read_manifest(self.path / active).validation
+            active = self.active()
+            return objection_to(candidate, read_manifest(self.path / active)) if active else None
         except ModelError:
             return None  # anything whole is better than a damaged version
-        score = candidate.validation.ndcg or 0.0
-        if standard.ndcg is None or standard.users < _FEWEST_USERS_TO_JUDGE:
-            return None
-        if score >= standard.ndcg * _WORST_SCORE_RATIO:
-            return None
-        return (
-            f"its validation NDCG@20 of {score:.4f} is far below "
-            f"the {standard.ndcg:.4f} of the active version, {active}"
-        )
 
 
 def new_version_name() -> str:

@@ -21,8 +21,8 @@ class Overlay:
         self.revision = 0
         self.erased: set[str] = set()
         self.erased_rows = np.zeros(len(model.users), np.bool_)
-        self.hidden_rows = np.zeros(len(model.items), np.bool_)
-        self.any_hidden = False
+        self.hidden_rows = model.hidden.copy()
+        self.any_hidden = bool(model.hidden.any())
         self._hidden: dict[str, bool] = {}
         self._titles: dict[str, str] = {}
         self._categories: dict[str, list[str]] = {}
@@ -99,5 +99,5 @@ class Overlay:
             "id": item,
             "title": self._titles.get(item, title) or None,
             "categories": self._categories.get(item, categories),
-            "hidden": self._hidden.get(item, False),
+            "hidden": self._hidden.get(item, row is not None and bool(model.hidden[row])),
         }

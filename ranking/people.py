@@ -24,9 +24,9 @@ class Person:
     """A profile, and the ids in it that the model has no row for."""
 
     profile: Profile
-    other_friends: Sequence[str] = ()
+    other_follows: Sequence[str] = ()
     other_likes: Sequence[str] = ()
-    new_friend_ids: Sequence[str] = ()  # one for each of `profile.new_friends`
+    new_follow_ids: Sequence[str] = ()  # one for each of `profile.new_friends`
 
 
 class People:
@@ -70,8 +70,8 @@ class People:
             profile = self._scorer.trained_profile(row)
             if len(self._model.seen.rows):
                 profile.seen = self._model.seen[row]
-            if overlay.erased and (gone := overlay.erased_rows[profile.friends]).any():
-                profile.friends, profile.as_trained = profile.friends[~gone], False
+            if overlay.erased and (gone := overlay.erased_rows[profile.follows]).any():
+                profile.follows, profile.as_trained = profile.follows[~gone], False
         elif EXISTS in record:
             profile = Profile(NO_ROWS, NO_ROWS)
         else:
@@ -85,31 +85,35 @@ class People:
                 ids.append(field[1:])
         item_row = self._model.items.row
         likes, other_likes = _edited(profile.likes, on[LIKE], off[LIKE], item_row)
-        friends, other_friends = _edited(profile.friends, on[FRIEND], off[FRIEND], overlay.user_row)
+        follows, other_follows = _edited(profile.follows, on[FRIEND], off[FRIEND], overlay.user_row)
         profile.seen, _ = _edited(profile.seen, on[SEEN], off[SEEN], item_row)
-        profile.as_trained &= likes is profile.likes and friends is profile.friends
-        profile.likes, profile.friends = likes, friends
-        return Person(profile, other_friends, other_likes)
+        profile.as_trained &= likes is profile.likes and follows is profile.follows
+        if len(profile.strengths):
+            before = dict(zip(profile.likes.tolist(), profile.strengths.tolist(), strict=True))
+            before |= dict.fromkeys(self._model.items.known_rows(on[LIKE]).tolist(), 1)
+            profile.strengths = np.array([before[row] for row in likes.tolist()], np.float32)
+        profile.likes, profile.follows = likes, follows
+        return Person(profile, other_follows, other_likes)
 
-    async def add_new_friends(self, person: Person) -> None:
+    async def add_new_follows(self, person: Person) -> None:
         """Look up the friends who joined after training, so that their tastes count too."""
-        if not person.other_friends:
+        if not person.other_follows:
             return
-        ids = sorted(person.other_friends)[:_MOST_NEW_FRIENDS]
+        ids = sorted(person.other_follows)[:_MOST_NEW_FRIENDS]
         found = {}
-        for friend, record in zip(ids, await self.records(ids), strict=True):
+        for other, record in zip(ids, await self.records(ids), strict=True):
             # Their own friends matter only if they have no likes, and are slow to look up.
             if len(record) > _MOST_FIELDS_OF_A_FRIEND:
                 record = dict(
                     nlargest(_MOST_FIELDS_OF_A_FRIEND, record.items())
                 )  # EXISTS sorts last
-            resolved = self.resolve(friend, {f: v for f, v in record.items() if f[0] != FRIEND})
+            resolved = self.resolve(other, {f: v for f, v in record.items() if f[0] != FRIEND})
             if resolved and not len(resolved.profile.likes):
-                resolved = self.resolve(friend, record)
+                resolved = self.resolve(other, record)
             if resolved and self._scorer.source(resolved.profile) != "popular":
-                found[friend] = resolved.profile
+                found[other] = resolved.profile
         if found:
-            person.new_friend_ids, person.profile.new_friends = list(found), tuple(found.values())
+            person.new_follow_ids, person.profile.new_follows = list(found), tuple(found.values())
             person.profile.as_trained = False
 
 

@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass, field
 
-from common.arrays import NO_ROWS, Rows
+import numpy as np
+
+from common.arrays import NO_FLOATS, NO_ROWS, Floats, Rows
 
 UNTRAINED = -1  # the row of someone whom the model has not seen
 
@@ -11,13 +13,23 @@ UNTRAINED = -1  # the row of someone whom the model has not seen
 class Profile:
     """The input to every signal. All row arrays rise."""
 
-    likes: Rows
-    friends: Rows  # those whom the model has seen
+    likes: Rows  # with views, which are weak likes
+    follows: Rows  # those whom the model has seen
     seen: Rows = field(default_factory=lambda: NO_ROWS)
+    strengths: Floats = field(default_factory=lambda: NO_FLOATS)  # of `likes`; empty if no views
     row: int = UNTRAINED
-    new_friends: tuple["Profile", ...] = ()  # friends who joined after training
-    as_trained: bool = False  # the likes and friends are those that the model was fitted on
+    new_follows: tuple["Profile", ...] = ()  # those followed who joined after training
+    as_trained: bool = False  # the likes and follows are those that the model was fitted on
 
     @property
-    def friend_count(self) -> int:
-        return len(self.friends) + len(self.new_friends)
+    def all_strengths(self) -> Floats:
+        return self.strengths if len(self.strengths) else np.ones(len(self.likes), np.float32)
+
+    @property
+    def full_likes(self) -> Rows:
+        """Without the views."""
+        return self.likes[self.strengths == 1] if len(self.strengths) else self.likes
+
+    @property
+    def follow_count(self) -> int:
+        return len(self.follows) + len(self.new_follows)

@@ -20,19 +20,19 @@ async def reasons(
     """For each row, the friends who like it now, and the likes that pull hardest towards it."""
     profile, tables = person.profile, model.tables
     ids = [
-        *person.new_friend_ids,
-        *model.users.ids.take(profile.friends[:_MOST_CONSIDERED].tolist()),
+        *person.new_follow_ids,
+        *model.users.ids.take(profile.follows[:_MOST_CONSIDERED].tolist()),
     ]
     because: list[dict[str, list[str]]] = [{"friends": [], "items": []} for _ in rows]
     for count, (name, record) in enumerate(zip(ids, await people.records(ids), strict=True), 1):
         if count % 50 == 0:
             await asyncio.sleep(0)  # other requests get their turn
-        if friend := people.resolve(name, record):
-            for place in np.flatnonzero(member_mask(rows, friend.profile.likes)):
+        if other := people.resolve(name, record):
+            for place in np.flatnonzero(member_mask(rows, other.profile.full_likes)):
                 if len(because[place]["friends"]) < _FRIENDS_NAMED:
                     because[place]["friends"].append(name)
 
-    likes = profile.likes[:_MOST_CONSIDERED]
+    likes = profile.full_likes[:_MOST_CONSIDERED]
     steps = tables.item_vectors[likes] * tables.history_weights[likes, None]
     pulls = tables.item_vectors[rows] * tables.history_gain @ steps.T
     for reason, pull in zip(because, pulls, strict=True):

@@ -88,9 +88,9 @@ class Recommender:
         """Trained users by cosine, without the user's friends. Empty with nothing to go on."""
         vector = unit_rows(self.scorer.query(profile, personal=True).vector)
         known = (
-            np.append(profile.friends, np.int32(profile.row))
+            np.append(profile.follows, np.int32(profile.row))
             if profile.row >= 0
-            else profile.friends
+            else profile.follows
         )
         hidden = self.people.overlay.erased_rows | ~(self.scorer.has_taste & vector.any())
         return self._users.top(Query(vector), k, Filters(hidden, known))

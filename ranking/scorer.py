@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from common.arrays import Floats, Mask, Rows
+from common.arrays import NO_ROWS, Floats, Mask, Rows
 from model_store.model import Tables
 from ranking.profile import Profile
 from ranking.search import Filters, Query, Ranked, Retriever, Searcher
@@ -25,7 +25,7 @@ class Terms(NamedTuple):
     vectors: Floats  # (vector terms, width)
     boosted: Rows  # the n items with any vote
     boosts: Floats  # (other terms, n)
-    counts: tuple[int, int, int]  # likes, friends, and likes at training time
+    counts: tuple[int, int, int]  # likes, follows, and likes at training time
 
     def query(self, weights: Floats) -> Query:
         return Query(
@@ -56,22 +56,24 @@ class Scorer:
 
     def source(self, profile: Profile) -> Source:
         """What the list is made from, as replies name it."""
-        likes, friends = profile.likes, profile.friends
+        likes, follows = profile.likes, profile.follows
         if profile.as_trained and len(likes):
             return "model"
-        if profile.new_friends or _any_at(self.has_taste, friends):
+        if profile.new_follows or _any_at(self.has_taste, follows):
             return "model" if profile.as_trained else "social"
         return "history" if _any_at(self.tables.item_likes, likes) else "popular"
 
     def trained_profile(self, row: int) -> Profile:
-        return Profile(self.tables.likes[row], self.tables.friends[row], row=row, as_trained=True)
+        tables = self.tables
+        likes, follows, strengths = tables.likes[row], tables.follows[row], tables.strengths(row)
+        return Profile(likes, follows, NO_ROWS, strengths, row, as_trained=True)
 
     def terms(self, profile: Profile) -> Terms:
         tables = self.tables
         votes = tuple([signal.votes(tables, profile) for signal in VOTING_SIGNALS])
         boosted, boosts = tally(votes, tables.item_likes, self.items.scratch.rows)
         trained_likes = len(tables.likes[profile.row]) if profile.row >= 0 else 0
-        counts = len(profile.likes), profile.friend_count, trained_likes
+        counts = len(profile.likes), profile.follow_count, trained_likes
         return Terms(vector_terms(tables, profile), boosted, boosts, counts)
 
     def query(self, profile: Profile, personal: bool = False) -> Query:

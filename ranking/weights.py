@@ -7,7 +7,7 @@ from ranking.compiled import kernel
 
 
 @kernel
-def term_weights(curves: Floats, likes: int, friends: int, trained_likes: int) -> Floats:
+def term_weights(curves: Floats, likes: int, follows: int, trained_likes: int) -> Floats:
     """One weight for each term: the product of three curves, each read at one of these counts.
 
     `curves` is (3, counts, terms). A curve is flat after its last count.
@@ -17,7 +17,7 @@ def term_weights(curves: Floats, likes: int, friends: int, trained_likes: int) -
     for term in range(len(weights)):
         weights[term] = (
             curves[0, min(likes, last), term]
-            * curves[1, min(friends, last), term]
+            * curves[1, min(follows, last), term]
             * curves[2, min(trained_likes, last), term]
         )
     return weights

@@ -10,6 +10,8 @@ import click
 
 from common.errors import InputError, SocialJGCFError
 
+HELD_BACK = 3  # the exit status of a `train` that kept its version but did not activate it
+
 
 def _fail(cause: object, status: int) -> NoReturn:
     click.echo(f"error: {' '.join(str(cause).splitlines())}", err=True)

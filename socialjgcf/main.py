@@ -10,7 +10,7 @@ import click
 
 from common.limits import MAX_K
 from socialjgcf import options
-from socialjgcf.exits import one_line_errors
+from socialjgcf.exits import HELD_BACK, one_line_errors
 from socialjgcf.models import models_group
 from socialjgcf.options import PATH, option
 
@@ -53,7 +53,10 @@ def demo(dataset: str, port: int, folder: Path, lastfm_url: str | None, data_onl
 )
 @option("--keep", type=click.IntRange(1), help="Afterwards, prune to this many versions.")
 def train(every: float | None, **given: Any) -> None:
-    """Fit, check and publish a new model version, from the files and the live state."""
+    """Fit, check and publish a new model version, from the inputs and the live state.
+
+    Exit status 3 means that the version was kept, but looks too wrong to activate.
+    """
     from socialjgcf.schedule import repeat
 
     options.require_train_extra(*options.FOR_READING, *options.FOR_FITTING)
@@ -78,11 +81,12 @@ def _train(given: dict[str, Any]) -> None:
         seed=given["seed"],
         device=given["device"],
     )
-    summary = train(job)
-    if summary:
-        click.echo(summary)
+    if outcome := train(job):
+        click.echo(outcome.summary)
         if given["keep"]:
             ModelFolder(models).prune(given["keep"])
+        if not outcome.activated:
+            sys.exit(HELD_BACK)
 
 
 @cli.command()
@@ -147,10 +151,10 @@ def export(out: Path, k: int, vectors: bool, models: Path, state: str | None) ->
 def check(as_json: bool, **given: Any) -> None:
     """Say how the files are read, and whether the friend graph carries any signal."""
     options.require_train_extra(*options.FOR_READING)
-    from training.data.check import check, describe_files
+    from training.data.check import check, describe_sources
 
     found = check(options.sources(given))
-    text = f"{describe_files(found['files'])}\n{found['verdict']}"
+    text = f"{describe_sources(found['files'])}\n{found['verdict']}"
     click.echo(json.dumps(found) if as_json else text)
 
 
@@ -161,9 +165,6 @@ def check(as_json: bool, **given: Any) -> None:
     type=PATH,
     metavar="F",
     help="Held-out interactions. By default, the latest or a random fifth.",
-)
-@option(
-    "--date-order", type=click.Choice(["dmy", "mdy"]), help="How to read dates like 01/02/2026."
 )
 @option(
     "--out", type=PATH, required=True, metavar="DIR", help="Where report.html and report.json go."

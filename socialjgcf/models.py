@@ -73,6 +73,14 @@ def rollback(models: Path) -> None:
 @options.models
 @options.option("--keep", type=click.IntRange(1), default=3, help="How many versions to keep.")
 def prune(models: Path, keep: int) -> None:
-    """Delete old versions. The active one always stays."""
-    removed = _folder(models).prune(keep)
+    """Delete old versions. The active one always stays, and so does one that is held back."""
+    folder = _folder(models)
+    removed = folder.prune(keep)
     click.echo("\n".join(f"Deleted {version}." for version in removed) or "Nothing to delete.")
+    if held_back := folder.held_back():
+        click.echo(
+            f"Version {held_back} was not activated, so the older {folder.active()} remains, with "
+            f"anyone erased since. To be rid of it, run `socialjgcf models activate {held_back}`, "
+            "and prune again.",
+            err=True,
+        )

@@ -11,14 +11,13 @@ import click
 from common.errors import InputError
 
 if TYPE_CHECKING:
-    from training.data.inputs import Sources
-    from training.data.table import ReadOptions
+    from training.data.sources import ReadOptions, Sources
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 PATH = click.Path(path_type=Path, readable=False)
 # What the `train` extra brings.
-FOR_READING = ("polars", "scipy", "bs4", "dateutil", "tqdm")
+FOR_READING = ("polars", "scipy", "bs4", "dateutil", "fastexcel", "tqdm")
 FOR_FITTING = ("torch", "psutil")
 _SECONDS = {"s": 1, "m": 60, "h": 3_600, "d": 86_400}
 
@@ -47,6 +46,13 @@ def column_names(text: str) -> dict[str, str]:
     return {role.strip(): name.strip() for role, _, name in pairs}
 
 
+def meaning(text: str) -> tuple[str, str]:
+    value, sign, kind = text.rpartition("=")
+    if not sign:
+        raise ValueError("write VALUE=KIND, such as purchase=like")
+    return value, kind.strip().lower()
+
+
 def duration(text: str) -> float:
     found = re.fullmatch(r"(\d+(?:\.\d+)?)([smhd])", text)
     if not found or not float(found[1]):
@@ -68,8 +74,21 @@ state = option(
 as_json = option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 port = option("--port", type=click.IntRange(1, 65_535), default=8000, help="The port to listen on.")
 reading = together(
-    _columns("interaction", "user, item, weight and time"),
-    option("--min-rating", type=float, help="Lower ratings count as seen but not liked."),
+    _columns("interaction", "user, item, weight, event, status, deleted and time"),
+    option(
+        "--means",
+        type=meaning,
+        multiple=True,
+        metavar="VALUE=KIND",
+        help="What a value in an event or status column means: like, view, seen, dislike, undo or "
+        "ignore; for links, friend, follow, block, unfriend, unfollow or ignore. Repeatable.",
+    ),
+    option("--date-order", type=click.Choice(["dmy", "mdy"]), help="How to read 01/02/2026."),
+    option(
+        "--min-rating",
+        type=float,
+        help="The lowest rating that is a like. By default, the middle of the scale.",
+    ),
     option(
         "--decimal", type=click.Choice(".,"), help="The decimal mark, if weights are ambiguous."
     ),
@@ -95,30 +114,46 @@ fitting = together(
 
 def input_files(friends_required: bool = False) -> Decorator:
     return together(
-        option("--interactions", type=PATH, required=True, metavar="F", help="Who likes what."),
+        option("--interactions", required=True, metavar="F", help="Who likes what."),
+        option("--friends", required=friends_required, metavar="F", help="Who knows whom."),
+        option("--items", metavar="F", help="The catalog."),
         option(
-            "--friends", type=PATH, required=friends_required, metavar="F", help="Who knows whom."
+            "--database",
+            metavar="URL",
+            help="A postgresql:// or sqlite:/// URL. The inputs are then tables or queries.",
         ),
-        option("--items", type=PATH, metavar="F", help="Items' titles and categories."),
+        option(
+            "--links",
+            type=click.Choice(["mutual", "follows"]),
+            help="How to read --friends. By default its header says.",
+        ),
         reading,
-        _columns("friend", "user, friend and weight"),
-        _columns("item", "item, title and categories"),
+        _columns("friend", "user, friend, weight, event, status, deleted and time"),
+        _columns("item", "item, title, categories, author and published"),
     )
 
 
 def read_options(given: dict[str, Any]) -> "ReadOptions":
-    from training.data.table import ReadOptions
+    from training.data.sources import ReadOptions
 
     kinds = {"interactions": "interaction", "friends": "friend", "items": "item"}
     columns = {kind: given.get(f"{name}_columns") or {} for kind, name in kinds.items()}
-    order = given.get("date_order")
-    return ReadOptions(columns, given["min_rating"], given["decimal"], order, given["id_spaces"])
+    named = {
+        name: given[name] for name in ("means", "min_rating", "decimal", "date_order", "id_spaces")
+    }
+    return ReadOptions(columns=columns, links=given.get("links"), **named)
 
 
 def sources(given: dict[str, Any]) -> "Sources":
-    from training.data.inputs import Sources
+    from training.data.sources import Sources
 
-    return Sources(given["interactions"], given["friends"], given["items"], read_options(given))
+    return Sources(
+        given["interactions"],
+        given["friends"],
+        given["items"],
+        read_options(given),
+        given["database"],
+    )
 
 
 def require_train_extra(*modules: str) -> None:

@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 import click
 
-from socialjgcf.exits import one_line_errors
+from socialjgcf.exits import HELD_BACK, one_line_errors
 
 Work = Callable[[dict[str, Any]], None]
 
@@ -28,9 +28,10 @@ def repeat(work: Work, given: dict[str, Any], seconds: float) -> NoReturn:
             run.join()
         if first and run.exitcode == 2:
             raise SystemExit(2)  # a mistake in the command, which waiting will not mend
-        period = min(seconds, _RETRY_SECONDS) if run.exitcode else seconds
+        failed = run.exitcode not in (0, HELD_BACK)
+        period = min(seconds, _RETRY_SECONDS) if failed else seconds
         first, wait = False, max(began + period - time.monotonic(), 0)
-        outcome = "That run failed. " if run.exitcode else ""
+        outcome = "That run failed. " if failed else ""
         click.echo(f"{outcome}The next run starts in {wait:,.0f} s.", err=True)
         time.sleep(wait)
 

@@ -1,6 +1,7 @@
 """Real commands, servers and Redis on loopback, for tests and benchmarks."""
 
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -11,6 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import httpx
+import psycopg
 import redis
 
 COMMAND = [sys.executable, "-m", "socialjgcf"]
@@ -119,6 +121,55 @@ class Server(HttpProcess):
         port = free_port()
         command = [*COMMAND, "serve", "--models", models, "--port", port, *arguments]
         super().__init__(command, port, **options)
+
+
+class PostgresServer(Process):
+    def __init__(self, programs, password):
+        self._folder, self.port = tempfile.TemporaryDirectory(), free_port()
+        self.url = f"postgresql://app:{password}@127.0.0.1:{self.port}/postgres"
+        folder, user = Path(self._folder.name), "postgres" if os.geteuid() == 0 else None
+        (folder / "password").write_text(password)
+        if user:  # PostgreSQL refuses to run as root
+            shutil.chown(folder, user)
+        options = {"user": user, "cwd": folder}
+        setup = [
+            "-D",
+            "data",
+            "-U",
+            "app",
+            "--pwfile=password",
+            "-A",
+            "scram-sha-256",
+            "-E",
+            "UTF8",
+            "-N",
+        ]
+        subprocess.run([programs / "initdb", *setup], check=True, capture_output=True, **options)
+        command = [
+            programs / "postgres",
+            "-D",
+            "data",
+            "-h",
+            "127.0.0.1",
+            "-p",
+            self.port,
+            "-k",
+            "",
+        ]
+        super().__init__(command, **options)
+
+    def connect(self):
+        return psycopg.connect(self.url, autocommit=True)
+
+    def is_ready(self):
+        with suppress(psycopg.OperationalError), self.connect():
+            return True
+
+    def __exit__(self, *_):
+        self.process.send_signal(signal.SIGQUIT)  # its children are not in its process group
+        self.process.wait()
+        super().__exit__()
+        self._folder.cleanup()
 
 
 class RedisServer(Process):

@@ -10,26 +10,24 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from subprocess import PIPE
-
-import numpy as np
+from typing import NamedTuple
 
 from common.errors import InputError, SocialJGCFError
 from live_state.location import existing_store
 from model_store.manifest import Manifest, Search
-from model_store.model import Model
 from model_store.storage import write_arrays
 from model_store.versions import ModelFolder, new_version_name
-from model_store.vocabulary import Strings, Vocabulary
-from training.data.check import describe_files
-from training.data.dataset import Dataset, build_dataset, ragged
+from training.data.check import describe_sources
+from training.data.dataset import build_dataset
 from training.data.friend_signal import verdict
-from training.data.inputs import Inputs, Sources, read_inputs
+from training.data.inputs import Inputs, read_inputs
 from training.data.live import with_live_state
+from training.data.sources import Sources
 from training.embeddings.memory import check_memory
 from training.embeddings.shard import join
 from training.pipeline import choose, fit_all
 from training.progress import Stopwatch
-from training.publish.tables import Assembly
+from training.publish.model import build_model
 from training.settings import Settings
 
 
@@ -43,27 +41,32 @@ class Job:
     device: str
 
 
-def train(job: Job) -> str | None:
-    """Returns the summary to print. Under torchrun, only the first process has one."""
+class Outcome(NamedTuple):
+    summary: str
+    activated: bool
+
+
+def train(job: Job) -> Outcome | None:
+    """Under torchrun, only the first process has an outcome."""
     folder, watch = ModelFolder(job.models), Stopwatch()
     with join(job.device) as shard, ExitStack() as stack:
-        with watch.stage("read", "Reading the files"):
+        with watch.stage("read", "Reading the inputs"):
             inputs = None if shard.rank else _read(job)
             # One process reads, so that all of them see the live state at the same instant.
             dataset = shard.from_first(build_dataset(inputs) if inputs else None)
-            files = inputs.files if inputs else {}
+            accounts = inputs.accounts if inputs else {}
             del inputs
         check_memory(dataset, job.settings, shard)
         if not shard.rank:
             staging = stack.enter_context(folder.staging())
             build_index = stack.enter_context(_indexer())
-        graphs = dataset.likes, dataset.friends
+        graphs = dataset.likes, dataset.follows
         choice = choose(*graphs, job.settings, job.seed, shard, watch)
         assembly = fit_all(*graphs, choice, job.seed, shard, watch)
         if assembly is None:
             return None
         with watch.stage("index", "Indexing"):
-            write_arrays(_model(dataset, assembly), staging, "model")
+            write_arrays(build_model(dataset, assembly), staging, "model")
             del assembly
             search = build_index(staging)
         manifest = Manifest(
@@ -77,7 +80,8 @@ def train(job: Job) -> str | None:
             search=search,
         )
         objection = folder.publish(staging, manifest)
-    return "\n".join([describe_files(files), *_outcome(manifest, objection, job.models)])
+    summary = [describe_sources(accounts), *_summary(manifest, objection, job.models)]
+    return Outcome("\n".join(summary), activated=objection is None)
 
 
 def _read(job: Job) -> Inputs:
@@ -108,25 +112,12 @@ def _indexer() -> Iterator[Callable[[Path], Search]]:
             process.kill()
 
 
-def _model(dataset: Dataset, assembly: Assembly) -> Model:
-    order = np.asarray(assembly.order).tolist()
-    categories = dataset.item_categories[assembly.order]
-    return Model(
-        tables=assembly.tables,
-        users=Vocabulary.of(dataset.users),
-        items=Vocabulary.of([dataset.items[n] for n in order]),
-        seen=ragged(dataset.seen[:, assembly.order]),
-        titles=Strings.of(dataset.titles[n] for n in order),
-        categories=Vocabulary.of(dataset.categories),
-        item_categories=ragged(categories),
-        category_items=ragged(categories.T),
-    )
-
-
-def _outcome(manifest: Manifest, objection: str | None, models: Path) -> Iterator[str]:
+def _summary(manifest: Manifest, objection: str | None, models: Path) -> Iterator[str]:
     scores = manifest.validation
-    yield "Trained on " + ", ".join(f"{n:,} {what}" for what, n in manifest.counts.items()) + "."
-    if manifest.counts["friendships"]:
+    yield (
+        "Trained on " + ", ".join(f"{n:,} {what}" for what, n in manifest.counts.items() if n) + "."
+    )
+    if manifest.counts["friendships"] or manifest.counts["follows"]:
         yield verdict(manifest.friend_signal)
     if scores.ndcg is None:
         yield "There are too few likes for a validation score, so the default settings were used."

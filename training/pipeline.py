@@ -45,18 +45,18 @@ class Choice:
 
 
 def choose(
-    likes: Matrix, friends: Matrix, settings: Settings, seed: int, shard: Shard, watch: Stopwatch
+    likes: Matrix, follows: Matrix, settings: Settings, seed: int, shard: Shard, watch: Stopwatch
 ) -> Choice:
     settings = settings.changed(embedding_size=shard.even_width(settings.embedding_size))
     width = settings.embedding_size
     say(f"On {shard.device}, with {width // shard.size} of the {width} embedding columns")
-    signal = friend_signal(likes, friends)
+    signal = friend_signal(likes, follows)
     weak = is_weak(signal)
     if weak and settings.tune and not settings.model_fields_set & {"model", *FRIEND_SETTINGS}:
         say("The friend graph carries too little signal to learn from")
-        settings, friends = settings.changed(model="jgcf"), emptied(friends)
+        settings, follows = settings.changed(model="jgcf"), emptied(follows)
     weight_curves = (prior_curves if settings.blend else vector_only_curves)(weak)
-    split = validation_split(likes, friends, seed)
+    split = validation_split(likes, follows, seed)
     if len(split.users) < _FEWEST_VALIDATION_USERS or not split.likes.nnz:
         guess = 0 if settings.start == "spectral" else min(settings.max_steps, _UNVALIDATED_STEPS)
         steps = guess if settings.steps is None else settings.steps
@@ -65,7 +65,7 @@ def choose(
             weight_curves=weight_curves,
             friend_signal=signal,
         )
-    graphs = Graphs(split.likes, split.friends, settings, shard)
+    graphs = Graphs(split.likes, split.follows, settings, shard)
     judge = Judge(graphs, split)
     if settings.tune and settings.start == "spectral":
         with watch.stage("tune", "Tuning on held-out likes"), reusing_memory():
@@ -119,7 +119,7 @@ def _best_finalist(
 
     @lru_cache(1)  # the last is the usual winner, and keeping all would take much memory
     def assembled(steps: int) -> Assembly:
-        return assemble(split.likes, split.friends, graphs.core, *finalists[steps], prior)
+        return assemble(split.likes, split.follows, graphs.core, *finalists[steps], prior)
 
     def score(steps: int) -> float:
         assembled.cache_clear()
@@ -142,11 +142,11 @@ def _ndcg(tables: Tables, cases: list[Case], popular: bool = False) -> float:
 
 
 def fit_all(
-    likes: Matrix, friends: Matrix, choice: Choice, seed: int, shard: Shard, watch: Stopwatch
+    likes: Matrix, follows: Matrix, choice: Choice, seed: int, shard: Shard, watch: Stopwatch
 ) -> Assembly | None:
     """The model of all the data. Under torchrun, only the first process gets it."""
     with watch.stage("fit", "Fitting on everything"):
-        graphs = Graphs(likes, friends, choice.settings, shard)
+        graphs = Graphs(likes, follows, choice.settings, shard)
         with reusing_memory():
             trainer = Trainer(graphs, choice.settings, seed)
             trainer.run(choice.settings.steps or 0)
@@ -155,5 +155,5 @@ def fit_all(
         return (
             None
             if shard.rank
-            else assemble(likes, friends, graphs.core, *vectors, choice.weight_curves)
+            else assemble(likes, follows, graphs.core, *vectors, choice.weight_curves)
         )

@@ -38,7 +38,7 @@ async def _list_for(
 ) -> dict[str, Any]:
     person = await service.find_person(recommender, user or "", record)
     profile = person.profile
-    if k > _HEAVY_K or len(profile.likes) + len(profile.friends) > HEAVY_IDS:
+    if k > _HEAVY_K or len(profile.likes) + len(profile.follows) > HEAVY_IDS:
         ranked = await service.aside(recommender.recommend, profile, k, filters)
     else:
         ranked = recommender.recommend(profile, k, filters)

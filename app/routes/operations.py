@@ -34,5 +34,11 @@ async def readiness(service: Running) -> Response:
 async def get_metrics(service: Running) -> Response:
     """Prometheus metrics for all workers together."""
     version = service.loaded.manifest.version if service.loaded else None
-    text = metrics.render(version, service.model_age if version else 0, bool(service.refused))
+    status = metrics.ModelStatus(
+        version=version,
+        age=service.model_age if version else 0,
+        refused=bool(service.refused),
+        held_back=bool(service.held_back),
+    )
+    text = metrics.render(status)
     return Response(text, media_type="text/plain; version=0.0.4")

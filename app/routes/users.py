@@ -86,10 +86,10 @@ async def get_user(service: Running, id: Id) -> Response:
     (record,) = await recommender.people.records([id])
     person, model = await service.find_person(recommender, id, record), recommender.model
     # A write that raced with an erasure, or came from a stale copy, can name an erased id again.
-    erased = recommender.people.overlay.erased.intersection(person.other_friends)
-    others = set(person.other_friends).difference(await _strangers(recommender, list(erased)))
-    friends = [*model.users.ids.take(person.profile.friends.tolist()), *others]
-    items = [*model.items.ids.take(person.profile.likes.tolist()), *person.other_likes]
+    erased = recommender.people.overlay.erased.intersection(person.other_follows)
+    others = set(person.other_follows).difference(await _strangers(recommender, list(erased)))
+    friends = [*model.users.ids.take(person.profile.follows.tolist()), *others]
+    items = [*model.items.ids.take(person.profile.full_likes.tolist()), *person.other_likes]
     return JsonReply({"id": id, "friends": sorted(friends), "items": sorted(items)})
 
 

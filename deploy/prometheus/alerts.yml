@@ -25,6 +25,9 @@ groups:
         expr: socialjgcf_model_refused == 1
         for: 5m
         annotations: { summary: The active version is damaged and an older one is serving. }
+      - alert: ModelHeldBack
+        expr: socialjgcf_model_held_back == 1
+        annotations: { summary: The newest version looked wrong and was not activated. See the trainer's log. }
       - alert: ModelStale
         expr: socialjgcf_model_age_seconds > 86400
         annotations: { summary: No new model has been activated for a day. See the trainer's log. }

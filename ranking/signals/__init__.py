@@ -7,9 +7,9 @@ terms of the boost. To add one, write a file with a `SIGNAL`, and append it to `
 `train` then fits its weights, and models from before it rank without it.
 """
 
-from ranking.signals import friends, related, vectors
+from ranking.signals import followed, related, vectors
 
-VOTING_SIGNALS = (related.SIGNAL, friends.SIGNAL)
+VOTING_SIGNALS = (related.SIGNAL, followed.SIGNAL)
 
 # A model stores its weights in this order, so new terms go last.
 VECTOR_TERMS = vectors.TERMS

@@ -11,18 +11,21 @@ from ranking.signals.voting import Votes, VotingSignal
 
 def _votes(tables: Tables, profile: Profile) -> Votes:
     related = tables.related_offsets, tables.related_rows, tables.related_weights
-    return _mean_of_related(*related, profile.likes)
+    return _mean_of_related(*related, profile.likes, profile.all_strengths)
 
 
 @kernel
-def _mean_of_related(offsets: Offsets, related: Rows, weights: Floats, likes: Rows) -> Votes:
-    """Each like votes for its related items, by their weights over the number of likes."""
+def _mean_of_related(
+    offsets: Offsets, related: Rows, weights: Floats, likes: Rows, strengths: Floats
+) -> Votes:
+    """Each like votes for its related items, by their weights times its share of all the likes."""
     count = 0
     for item in likes:
         count += offsets[item + 1] - offsets[item]
     items, sizes, done = np.empty(count, np.int32), np.empty(count, np.float32), 0
-    share = np.float32(1 / max(len(likes), 1))
-    for item in likes:
+    total = strengths.sum()
+    for like, item in enumerate(likes):
+        share = strengths[like] / total
         start, stop = offsets[item], offsets[item + 1]
         theirs, their_weights = related[start:stop], weights[start:stop]
         to_items, to_sizes = items[done:], sizes[done:]

@@ -17,7 +17,7 @@ class VotingSignal(NamedTuple):
     name: str
     votes: Callable[[Tables, Profile], Votes]
     newcomer_weights: tuple[float, float]  # where the fit starts, for the two terms
-    needs_friends: bool = False
+    needs_follows: bool = False
 
     @property
     def terms(self) -> tuple[str, str]:

@@ -9,7 +9,7 @@ import pytest
 from model_store.versions import ModelFolder
 from tests.helpers import QUICK, active, like, listed, ok, train, wait_for_version
 from tests.processes import Server
-from training.data.inputs import Sources
+from training.data.sources import Sources
 
 USERS = [f"u{n}" for n in range(12)]
 ITEMS = [f"i{n}" for n in range(20)]

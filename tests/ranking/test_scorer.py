@@ -34,8 +34,9 @@ TABLES = Tables(
     history_weights=floats(1, 1, 0.5, 1),
     like_offsets=np.array([0, 1, 4, 5]),
     like_rows=rows(0, 1, 2, 3, 3),
-    friend_offsets=np.array([0, 2, 3, 4]),
-    friend_rows=rows(1, 2, 0, 0),
+    like_strengths=floats(),
+    follow_offsets=np.array([0, 2, 3, 4]),
+    follow_rows=rows(1, 2, 0, 0),
     related_offsets=np.array([0, 1, 1, 2, 2]),  # item 0 to item 1, and 2 to 1
     related_rows=rows(1, 1),
     related_weights=floats(0.25, 0.75),
@@ -76,7 +77,7 @@ def test_a_newcomer_with_a_trained_friend_and_a_new_one():
     # their vector is unit((0, 4)).
     y = 3 * 2**-0.25 / (3**-0.25 + 2**-0.25)
     vote = sqrt(1 / sqrt(8))
-    newcomer = Profile(rows(), rows(0), new_friends=(Profile(rows(1), rows()),))
+    newcomer = Profile(rows(), rows(0), new_follows=(Profile(rows(1), rows()),))
     assert scores(newcomer) == pytest.approx(
         {0: 6 + 4 * y + vote * (7 + 8 / sqrt(2)), 1: 4 * y + vote * (7 + 8 / 2), 2: 4, 3: 2 + y}
     )

@@ -28,7 +28,7 @@ from tests.helpers import (
     wait_for_version,
 )
 from tests.processes import COMMAND, Process, Server, environment, free_port, run, wait_until
-from training.data.inputs import Sources
+from training.data.sources import Sources
 
 
 def sources(folder, likes, links=None):
@@ -145,10 +145,73 @@ def test_a_fit_too_large_for_memory_says_so_first(tmp_path):
     assert "training needs about 41" in done.stderr
 
 
-def test_a_far_worse_version_is_kept_but_not_activated(demo, models, tmp_path):
+def test_a_partial_dump_is_held_back_and_the_next_whole_one_goes_through(demo, models, tmp_path):
+    good, likes = active(models), pl.read_csv(demo.interactions)
+    likes.head(len(likes) * 3 // 10).write_csv(tmp_path / "part.csv")
+    (tmp_path / "nobody.csv").write_text("user,friend\n")
+    with Server(models) as server:
+        for change, cause in (
+            ({"interactions": tmp_path / "part.csv"}, "likes fell"),
+            ({"friends": tmp_path / "nobody.csv"}, "links fell"),
+        ):
+            done = train(replace(demo, **change), models, "--keep", 1, config=QUICK, status=3)
+            assert cause in done.stdout and active(models) == good
+        wait_until(lambda: "socialjgcf_model_held_back 1" in server.http.get("/metrics").text)
+        assert "models activate" in run("models", "prune", "--keep=1", "--models", models).stderr
+        assert len(ModelFolder(models).versions()) == 2
+        train(demo, models, "--keep", 2, config=QUICK)
+        assert ModelFolder(models).versions() == [good, active(models)]
+        wait_until(lambda: "socialjgcf_model_held_back 0" in server.http.get("/metrics").text)
+
+
+def test_views_count_for_less_than_likes_unless_they_are_all_there_is(demo, trained, tmp_path):
+    rows = pl.read_csv(demo.interactions)
+    rows.with_columns(event=pl.lit("view")).write_csv(tmp_path / "views.csv")
+    train(replace(demo, interactions=tmp_path / "views.csv"), tmp_path / "views")
+    found, expected = manifest(tmp_path / "views").validation, manifest(trained).validation
+    assert found.ndcg == pytest.approx(expected.ndcg, rel=0.02)
+
+    things = ("guide", "kit", "club", "podcast")
+    both = [
+        (user, f"{hobby}-{thing}", "like" if hobby == user else "view")
+        for user in ("jazz", "film")
+        for hobby in ("jazz", "film")
+        for thing in things
+    ]
+    mixed = pl.DataFrame(both, ["user", "item", "event"], orient="row")
+    pl.concat([rows.with_columns(event=pl.lit("like")), mixed]).write_csv(tmp_path / "mixed.csv")
+    train(replace(demo, interactions=tmp_path / "mixed.csv"), tmp_path, config=QUICK)
+    with Server(tmp_path) as server:
+        for user in ("jazz", "film"):
+            assert sum(user in item for item in listed(server.http, user, k=10)) >= 8
+            assert ok(server.http.get(f"/users/{user}"))["items"] == sorted(
+                f"{user}-{t}" for t in things
+            )
+
+
+def test_followers_move_no_list_and_are_no_reason(demo, tmp_path):
+    links = pl.read_csv(demo.friends).filter(pl.all_horizontal(pl.all() != "jazz-1"))
+    fans = pl.DataFrame({"user": [f"film-{n}" for n in range(1, 41)], "friend": "jazz-1"})
+    mutual = [links, links.select(user="friend", friend="user")]
+    files, lists = replace(demo, friends=tmp_path / "follows.csv"), []
+    for more in ([], [fans]):
+        pl.concat([*mutual, *more]).write_csv(files.friends)
+        train(files, tmp_path, "--links", "follows", config=QUICK.replace("blend = false", ""))
+        version = ModelFolder(tmp_path).load()
+        top = version.shortcuts.top_rows[version.model.users.row("jazz-1"), :20]
+        lists.append(set(version.model.items.ids.take(top)))
+    assert len(lists[0] & lists[1]) >= 19
+    with Server(tmp_path) as server:
+        items = recommendations(server.http, "jazz-1", explain=True)["items"]
+        assert not any(item["because"]["friends"] for item in items)
+        items = recommendations(server.http, "film-1", explain=True, k=600)["items"]
+        assert any("jazz-1" in item["because"]["friends"] for item in items)
+
+
+def test_a_version_no_better_than_popularity_is_kept_but_not_activated(demo, models, tmp_path):
     before, likes = active(models), pl.read_csv(demo.interactions)
     likes.with_columns(pl.col("item").shuffle(0)).write_csv(tmp_path / "noise.csv")
-    done = train(replace(demo, interactions=tmp_path / "noise.csv"), models, config=QUICK)
+    done = train(replace(demo, interactions=tmp_path / "noise.csv"), models, config=QUICK, status=3)
     assert "kept but not activated" in done.stdout and "little or no signal" in done.stdout
     old, new = json.loads(run("models", "list", "--json", "--models", models).stdout)
     assert (old["version"], old["active"], new["active"]) == (before, True, False)

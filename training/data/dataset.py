@@ -10,76 +10,115 @@ from numpy.typing import NDArray
 
 from common.arrays import Floats
 from common.errors import InputError
+from common.events import NO_TIME, VIEW_STRENGTH, Kind, Value
 from model_store.ragged import Ragged
 from training.data.inputs import Inputs
+from training.data.interactions import unliked_contacts
+from training.data.links import follows_in_force
+from training.data.statements import PAIR, pairs_with
 
 Matrix: TypeAlias = Any  # a scipy.sparse.csr_array of float32
 Indices = NDArray[np.integer[Any]]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Dataset:
     users: list[str]
     items: list[str]
-    likes: Matrix  # (users, items)
-    seen: Matrix  # (users, items)
-    friends: Matrix  # (users, users), symmetric
-    titles: list[str]  # one for each item
+    likes: Matrix  # (users, items): 1 for a like, and `VIEW_STRENGTH` for a view
+    seen: Matrix  # (users, items): sightings and dislikes
+    dislikes: Matrix
+    follows: Matrix  # (users, users), from the follower to the one followed
+    unfollowed: Matrix  # links that have ended
+    blocks: Matrix  # from the one who blocks
+    timeline: pl.DataFrame  # of the likes and views with times: user, item, time, earliest first
+    catalog: pl.DataFrame  # a row for each of `items`
     categories: list[str]
     item_categories: Matrix  # (items, categories)
 
     @property
     def counts(self) -> dict[str, int]:
+        likes, mutual = int((self.likes.data == 1).sum()), friendships(self.follows).nnz
         return {
             "users": len(self.users),
             "items": len(self.items),
-            "likes": self.likes.nnz,
-            "friendships": self.friends.nnz // 2,
+            "likes": likes,
+            "views": self.likes.nnz - likes,
+            "friendships": mutual // 2,
+            "follows": self.follows.nnz - mutual,
         }
 
 
 def build_dataset(inputs: Inputs) -> Dataset:
-    if inputs.likes.is_empty():
+    said, catalog = inputs.statements, inputs.catalog
+    contacts, follows = unliked_contacts(said), follows_in_force(said)
+    liked = pl.concat([inputs.likes, pairs_with(contacts, Value.VIEW)])
+    blocks = pairs_with(said[Kind.BLOCK], Value.ON)
+    if liked.is_empty():
         raise InputError("no likes are left to learn from")
 
     def vocabulary(*columns: pl.Series) -> pl.Series:
-        return pl.concat([column.unique() for column in columns]).unique().sort()
+        return pl.concat(columns).unique().sort()
 
-    likes, seen, links, catalog = inputs.likes, inputs.seen, inputs.links, inputs.catalog
     # People without likes come last, so that they do not shift the others' random numbers.
-    groups = vocabulary(likes["user"]), vocabulary(seen["user"], links["user"], inputs.others)
-    users = pl.concat(groups).unique(maintain_order=True)
-    items = vocabulary(likes["item"], seen["item"], catalog["item"])
+    others = [inputs.others, said[Kind.CONTACT]["user"], *pl.concat([follows, blocks])[PAIR]]
+    users = pl.concat([vocabulary(liked["user"]), vocabulary(*others)]).unique(maintain_order=True)
+    items = vocabulary(liked["target"], contacts["target"], catalog["item"])
     labels = catalog.select("item", "categories").explode("categories").drop_nulls()
     categories = vocabulary(labels["categories"])
-    titled = items.to_frame("item").join(catalog, "item", "left", maintain_order="left")
+    liked = liked.select(
+        user=places(liked["user"], users),
+        item=places(liked["target"], items),
+        time="first",
+        strength=pl.when(value=Value.ON.value).then(1).otherwise(VIEW_STRENGTH).cast(pl.Float32),
+    )
+    coordinates = liked["user"].to_numpy(), liked["item"].to_numpy()
+    likes = scipy.sparse.csr_array(
+        (liked["strength"].to_numpy(), coordinates), (len(users), len(items))
+    )
     return Dataset(
-        users.to_list(),
-        items.to_list(),
-        pairs_matrix(likes, users, items),
-        pairs_matrix(seen, users, items),
-        pairs_matrix(links, users, users),
-        titled["title"].fill_null("").to_list(),
-        categories.to_list(),
-        pairs_matrix(labels, items, categories),
+        users=users.to_list(),
+        items=items.to_list(),
+        likes=likes,
+        seen=pairs_matrix(pairs_with(contacts, Value.SEEN, Value.DISLIKE), users, items),
+        dislikes=pairs_matrix(pairs_with(contacts, Value.DISLIKE), users, items),
+        follows=pairs_matrix(follows, users, users),
+        unfollowed=pairs_matrix(pairs_with(said[Kind.FOLLOW], Value.OFF), users, users),
+        blocks=pairs_matrix(blocks, users, users),
+        timeline=_in_time_order(liked.filter(pl.col("time") > NO_TIME)),
+        catalog=items.to_frame("item").join(catalog, "item", "left", maintain_order="left"),
+        categories=categories.to_list(),
+        item_categories=pairs_matrix(labels, items, categories),
     )
 
 
+def _in_time_order(rows: pl.DataFrame) -> pl.DataFrame:
+    """Ties are shuffled, or a day's rows in order of id would look like a trend."""
+    rows = rows.sort("user", "item")
+    shuffled = rows[np.random.default_rng(0).permutation(len(rows))]
+    return shuffled.sort("time", maintain_order=True)
+
+
+def places(texts: pl.Series, ids: pl.Series) -> pl.Series:
+    """Where each text is in `ids`, or null."""
+    numbered = ids.head(len(ids) if len(texts) else 0).to_frame("id").with_row_index()
+    joined = texts.to_frame("id").join(numbered, "id", "left", maintain_order="left")
+    return joined["index"].cast(pl.Int32)
+
+
 def pairs_matrix(pairs: pl.DataFrame, row_ids: pl.Series, column_ids: pl.Series) -> Matrix:
-    """Ones at the places that a frame's first two columns name."""
-
-    def places(texts: pl.Series, ids: pl.Series) -> Indices:
-        numbered = ids.to_frame("id").with_row_index()
-        joined = texts.to_frame("id").join(numbered, "id", "left", maintain_order="left")
-        return joined["index"].to_numpy()
-
-    rows, columns = places(pairs.to_series(0), row_ids), places(pairs.to_series(1), column_ids)
+    """Ones at the places that a frame's first two columns name, where both ids are known."""
+    found = {
+        "row": places(pairs.to_series(0), row_ids),
+        "column": places(pairs.to_series(1), column_ids),
+    }
+    rows, columns = (side.to_numpy() for side in pl.DataFrame(found).drop_nulls())
     return ones(rows, columns, (len(row_ids), len(column_ids)))
 
 
 def ones(rows: Indices, columns: Indices, shape: tuple[int, int]) -> Matrix:
-    places = (rows.astype(np.int32), columns.astype(np.int32))
-    matrix = scipy.sparse.csr_array((np.ones(len(rows), np.float32), places), shape)
+    coordinates = (rows.astype(np.int32), columns.astype(np.int32))
+    matrix = scipy.sparse.csr_array((np.ones(len(rows), np.float32), coordinates), shape)
     matrix.data[:] = 1
     return matrix
 
@@ -94,6 +133,25 @@ def row_counts(matrix: Matrix) -> Floats:
 
 def column_counts(matrix: Matrix) -> Floats:
     return np.bincount(matrix.indices, minlength=matrix.shape[1]).astype(np.float32)
+
+
+def row_sums(matrix: Matrix) -> Floats:
+    return np.asarray(matrix.sum(1), np.float32)
+
+
+def column_sums(matrix: Matrix) -> Floats:
+    return np.asarray(matrix.sum(0), np.float32)
+
+
+def with_mean_one(likes: Matrix) -> Matrix:
+    """Only the ratio of a view to a like matters, so a log of views alone fits as likes would."""
+    mean = np.float32(likes.data.mean(dtype=np.float64)) if likes.nnz else 1
+    return likes if mean == 1 else (likes / mean).astype(np.float32)
+
+
+def friendships(follows: Matrix) -> Matrix:
+    """The follows that are returned. This graph is symmetric."""
+    return follows.multiply(follows.T).tocsr()
 
 
 def scaled(matrix: Matrix, by_row: Floats, by_column: Floats) -> Matrix:

@@ -11,12 +11,12 @@ _CHUNK = 2_000
 _MOST_LIKES = 5_000  # heavier users cost much to compare, and overlap little with anyone
 
 
-def friend_signal(likes: Matrix, friends: Matrix) -> float | None:
+def friend_signal(likes: Matrix, follows: Matrix) -> float | None:
     """The mean Jaccard overlap of friends' likes, over that of the same people paired at random.
 
     1 means that the graph says nothing about taste. None means too little data to tell.
     """
-    counts, links = row_counts(likes), friends.tocoo()
+    counts, links = row_counts(likes), follows.tocoo()
     comparable = (counts > 0) & (counts <= _MOST_LIKES)
     usable = np.flatnonzero(comparable[links.row] & comparable[links.col])
     if len(usable) < 2 * _FEWEST_LINKS:

@@ -6,42 +6,57 @@ from dataclasses import replace
 import orjson
 import polars as pl
 
+from common.events import NO_TIME, Kind
 from live_state import changes
 from live_state.changes import Record
 from live_state.store import Store
-from training.data.inputs import CATALOG_SCHEMA, LINK, Inputs
+from training.data.catalog import CATALOG
+from training.data.inputs import Inputs
+from training.data.statements import PAIR, SCHEMA
 
 
 def with_live_state(inputs: Inputs, store: Store) -> Inputs:
-    """`(files ∪ added) − removed`, without anything the files say of erased users."""  # noqa: RUF002
+    """Writes replace the inputs' rows, and nothing that those say of erased users counts."""
     fields, shared = asyncio.run(_read_everything(store))
-    erased = _erased(shared)
+    is_erased = pl.any_horizontal(pl.col(PAIR).is_in(_erased(shared).implode()))
     fields = fields.with_columns(
-        kind=pl.col("field").str.head(1), other=pl.col("field").str.slice(1)
+        kind=pl.col("field").str.head(1), target=pl.col("field").str.slice(1)
     )
-
-    def merged(frame: pl.DataFrame, kind: str) -> pl.DataFrame:
-        key = frame.columns
-        edits = fields.filter(kind=kind).rename({"other": key[1]})
-        kept = frame.filter(~pl.col("user").is_in(erased.implode())).join(edits, key, how="anti")
-        return pl.concat([kept, edits.filter(value=changes.ON).select(key)])
-
-    from_files = pl.concat([frame["user"] for frame in (inputs.likes, inputs.seen, inputs.links)])
+    fields = fields.with_columns(time=pl.lit(NO_TIME), first=pl.lit(NO_TIME))
+    fields = fields.with_columns(
+        pl.when(kind=changes.SEEN, value="1").then(pl.lit("s")).otherwise("value").alias("value")
+    )
+    said = {}
+    for kind, rows in inputs.statements.items():
+        is_link = kind in (Kind.FOLLOW, Kind.BLOCK)
+        kept = rows.filter(
+            ~(is_erased if is_link else pl.col("user").is_in(_erased(shared).implode()))
+        )
+        edits = fields.filter(
+            kind={Kind.CONTACT: changes.SEEN, Kind.BLOCK: ""}.get(kind, kind.value)
+        )
+        said[kind] = pl.concat(
+            [kept.join(edits, PAIR, "anti"), edits.select(SCHEMA.names()).cast(SCHEMA)]
+        )
+    from_files = pl.concat(rows["user"] for rows in inputs.statements.values())
     signed_up = fields.filter(kind=changes.EXISTS)["user"]
-    users = pl.concat([from_files.filter(~from_files.is_in(erased.implode())), signed_up]).unique()
-    links = inputs.links.filter(~pl.col("friend").is_in(erased.implode()))
-    account = {"users with changes": fields["user"].n_unique(), "erased users": len(erased)}
+    users = pl.concat(
+        [from_files.filter(~from_files.is_in(_erased(shared).implode())), signed_up]
+    ).unique()
+    # A link to an id that is nobody yet waits in the live state.
+    said[Kind.FOLLOW] = said[Kind.FOLLOW].filter(
+        pl.all_horizontal(pl.col(PAIR).is_in(users.implode()))
+    )
+    account = {
+        "users with changes": fields["user"].n_unique(),
+        "erased users": len(_erased(shared)),
+    }
     return replace(
         inputs,
-        likes=merged(inputs.likes, changes.LIKE),
-        seen=merged(inputs.seen, changes.SEEN),
-        # A link to an id that is nobody yet waits in the live state.
-        links=merged(links, changes.FRIEND).filter(
-            pl.all_horizontal(pl.col(LINK).is_in(users.implode()))
-        ),
+        statements=said,
         catalog=_merged_catalog(inputs.catalog, shared),
         others=users,
-        files=inputs.files | {"live state": {"path": store.location, "counts": account}},
+        accounts=inputs.accounts | {"live state": {"path": store.location, "counts": account}},
     )
 
 
@@ -73,7 +88,7 @@ def _merged_catalog(catalog: pl.DataFrame, shared: Record) -> pl.DataFrame:
             )
             for item in edited
         ],
-        CATALOG_SCHEMA,
+        list(CATALOG.items())[:3],
         orient="row",
     )
     return catalog.update(edits, on="item", how="full")

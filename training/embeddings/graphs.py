@@ -7,7 +7,15 @@ import scipy.sparse
 import torch
 from torch import Tensor
 
-from training.data.dataset import Matrix, column_counts, emptied, row_counts
+from training.data.dataset import (
+    Matrix,
+    column_counts,
+    column_sums,
+    emptied,
+    friendships,
+    row_sums,
+    with_mean_one,
+)
 from training.embeddings.shard import Shard
 from training.embeddings.sparse import Sparse
 from training.settings import Settings
@@ -19,17 +27,19 @@ class Graphs:
     """The likes of the core items, most liked first, and the friendships.
 
     Most items have one like or none. They teach the fit nothing, so it leaves them out.
+    The graph filter needs a symmetric graph. Making follows mutual would let strangers move a
+    user's vector by following them, so it takes only the follows that are returned.
     """
 
-    def __init__(self, likes: Matrix, friends: Matrix, settings: Settings, shard: Shard) -> None:
-        counts = column_counts(likes)
+    def __init__(self, likes: Matrix, follows: Matrix, settings: Settings, shard: Shard) -> None:
+        likes, counts = with_mean_one(likes), column_counts(likes)
         wanted = max(int((counts >= settings.min_item_likes).sum()), _FEWEST_CORE_ITEMS)
         self.core = np.argsort(-counts, kind="stable")[:wanted]
         self.likes = likes[:, self.core]
-        self.user_likes, self.item_likes = row_counts(likes), counts[self.core]
+        self.user_likes, self.item_likes = row_sums(likes), column_sums(self.likes)
         self.catalog_size = likes.shape[1]
         self.users, self.items = self.likes.shape
-        self.friends = friends if settings.uses_friends else emptied(friends)
+        self.friends = friendships(follows) if settings.uses_friends else emptied(follows)
         self.shard = shard
 
     def tensor(self, array: object) -> Tensor:
@@ -58,6 +68,11 @@ class Graphs:
         """The user and the item of every like."""
         pairs = self.likes.tocoo()
         return self.tensor(pairs.row).long(), self.tensor(pairs.col).long()
+
+    @cached_property
+    def strengths(self) -> Tensor:
+        """How much each of `pairs` counts."""
+        return self.tensor(self.likes.tocoo().data)
 
     @cached_property
     def _pair_keys(self) -> Tensor:

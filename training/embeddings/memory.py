@@ -23,7 +23,7 @@ def check_memory(dataset: Dataset, settings: Settings, shard: Shard) -> None:
     fitting = (users + core) * settings.embedding_size * 4 * _TABLE_COPIES // shard.size
     width = settings.served_width(items)
     publishing = (8 * users + core + items) * width * 5 + items * _BYTES_PER_ITEM
-    graphs = (dataset.likes.nnz + dataset.friends.nnz) * _BYTES_PER_LINK
+    graphs = (dataset.likes.nnz + dataset.follows.nnz) * _BYTES_PER_LINK
     if shard.device.type == "cuda":
         _require(fitting + graphs, torch.cuda.mem_get_info(shard.device)[0], "GPU memory")
         fitting = 0

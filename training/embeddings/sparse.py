@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
-from training.data.dataset import Matrix, row_counts, scaled
+from training.data.dataset import Matrix, row_sums, scaled
 
 
 class Sparse(NamedTuple):
@@ -27,7 +27,7 @@ class Sparse(NamedTuple):
     @classmethod
     def normalized(cls, adjacency: Matrix, device: torch.device) -> Self:
         """`D^-1/2 A D^-1/2`."""
-        scale = row_counts(adjacency).clip(1) ** -0.5
+        scale = row_sums(adjacency).clip(1) ** -0.5
         return cls.of(scaled(adjacency, scale, scale), device)
 
     def __matmul__(self, dense: Tensor) -> Tensor:

@@ -48,7 +48,8 @@ def spectrum(
 
     # A user's likeness to themself is mostly noise, which would give heavy users eigenvectors
     # of their own. Taking out all of it would bring in large negative eigenvalues.
-    diagonal = (graphs.by_user @ by_item) * by_user.square()
+    squared = graphs.by_user._replace(values=graphs.by_user.values.square())
+    diagonal = (squared @ by_item) * by_user.square()
 
     def similarity(table: Tensor) -> Tensor:
         result = shared_likes(table).addcmul_(table, diagonal, value=-0.5).div_(largest)

@@ -59,7 +59,8 @@ class Trainer:
         scores = pair_scores(user_vectors, item_vectors, left.repeat(2), right)
         positive, negative = shard.total(scores).chunk(2)
         # An "other" that the user likes too is rare, but scores so high that it would weigh a lot.
-        loss = (softplus(negative - positive) * ~graphs.liked(likers, others)).mean()
+        counted = graphs.strengths[picked] * ~graphs.liked(likers, others)
+        loss = (softplus(negative - positive) * counted).mean()
         loss.backward()
 
         # The penalty is lambda / 2 times the batch's mean squared base embeddings.

@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from common.errors import InputError
-from training.data.check import describe_files
+from training.data.check import describe_sources
 from training.data.dataset import Matrix, build_dataset, emptied
 from training.data.friend_signal import friend_signal, verdict
-from training.data.inputs import Sources, read_inputs, read_test_likes
+from training.data.inputs import read_inputs, read_test
+from training.data.sources import Sources
 from training.embeddings.memory import check_memory
 from training.embeddings.shard import Shard, join
 from training.evaluation import methods, protocols
@@ -24,17 +25,17 @@ _REFIT_NOISE = 0.02  # the share by which two fits of the same data can differ
 def compare(
     sources: Sources, test: Path | None, out: Path, settings: Settings, seed: int, device: str
 ) -> str:
-    inputs = read_inputs(sources, with_time=test is None)
+    inputs = read_inputs(sources)
     if inputs.mismatch:
         raise InputError(inputs.mismatch)
     if test:
-        test_likes = read_test_likes(test, sources.options)
+        test_likes = read_test(test, sources.options).wanted
         dataset = build_dataset(replace(inputs, others=test_likes["user"]))
         holdout = protocols.hold_out_given(dataset, test_likes)
     else:
         dataset = build_dataset(inputs)
-        holdout = protocols.hold_out_fifth(dataset, inputs.likes, seed)
-    likes, friends, removed = protocols.remove_fifth(dataset, inputs.likes, seed)
+        holdout = protocols.hold_out_fifth(dataset, seed)
+    likes, follows, removed = protocols.remove_fifth(dataset, seed)
     if not (holdout.train.nnz and holdout.test.nnz and likes.nnz):
         raise InputError("there are too few likes to hold some out and compare on")
     out.mkdir(parents=True, exist_ok=True)
@@ -43,12 +44,12 @@ def compare(
             raise InputError("`compare` runs in one process: start it without torchrun")
         check_memory(dataset, settings, shard)
         say("Known users:")
-        fitted, choice = _fit_methods(holdout.train, dataset.friends, settings, seed, shard)
-        groups = protocols.known_users(fitted, holdout, dataset.friends)
+        fitted, choice = _fit_methods(holdout.train, dataset.follows, settings, seed, shard)
+        groups = protocols.known_users(fitted, holdout, dataset.follows)
         say("Newcomers:")
-        fitted, _ = _fit_methods(likes, friends, settings, seed, shard)
+        fitted, _ = _fit_methods(likes, follows, settings, seed, shard)
         groups["new"] = protocols.new_users(fitted, removed, len(dataset.items))
-    signal = friend_signal(dataset.likes, dataset.friends)
+    signal = friend_signal(dataset.likes, dataset.follows)
     report = {
         "answer": _answer(groups),
         "friend_signal": signal,
@@ -59,22 +60,22 @@ def compare(
         "training_curve": choice.curve,
     }
     (out / "report.json").write_text(json.dumps(report, indent=1), encoding="utf-8")
-    page = render(report, choice.settings, describe_files(inputs.files), verdict(signal))
+    page = render(report, choice.settings, describe_sources(inputs.accounts), verdict(signal))
     (out / "report.html").write_text(page, encoding="utf-8")
     return f"Do friends help here? {report['answer']}\nThe report is {out / 'report.html'}."
 
 
 def _fit_methods(
-    likes: Matrix, friends: Matrix, settings: Settings, seed: int, shard: Shard
+    likes: Matrix, follows: Matrix, settings: Settings, seed: int, shard: Shard
 ) -> tuple[dict[str, methods.Method], Choice]:
-    with_friends, choice = methods.ours(likes, friends, settings, seed, shard)
+    with_friends, choice = methods.ours(likes, follows, settings, seed, shard)
     say("The same, without friends:")
-    without_friends, _ = methods.ours(likes, emptied(friends), settings, seed, shard)
+    without_friends, _ = methods.ours(likes, emptied(follows), settings, seed, shard)
     say("Fitting ALS")
     return {
         protocols.OURS: with_friends,
         protocols.WITHOUT_FRIENDS: without_friends,
-        "ALS": methods.als(likes, friends, seed),
+        "ALS": methods.als(likes, follows, seed),
         "Friend count": methods.friend_count(likes),
         "Popularity": methods.popularity(likes),
     }, choice

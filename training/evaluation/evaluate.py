@@ -9,8 +9,8 @@ from common.errors import InputError
 from model_store.versions import ModelFolder
 from ranking.profile import Profile
 from ranking.recommender import Recommender
-from training.data.inputs import read_test_likes
-from training.data.table import ReadOptions
+from training.data.inputs import read_test
+from training.data.sources import ReadOptions
 from training.evaluation import metrics
 from training.evaluation.splits import targets_matrix
 from training.threads import rank_all
@@ -18,7 +18,7 @@ from training.threads import rank_all
 
 def evaluate(test: Path, options: ReadOptions, models: Path) -> dict[str, dict[str, float]]:
     """Means over every user with a test row. Unknown users get the popular list."""
-    grouped = read_test_likes(test, options).group_by("user").agg("item").sort("user")
+    grouped = read_test(test, options).wanted.group_by("user").agg(item="target").sort("user")
     users, wanted = grouped["user"].to_list(), grouped["item"].to_list()
     recommender = Recommender(ModelFolder(models).load(), store=None)
     people = [recommender.people.resolve(user, {}) for user in users]

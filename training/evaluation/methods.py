@@ -30,7 +30,7 @@ class Asker(NamedTuple):
     """Someone who wants a list, in the dataset's numbers."""
 
     likes: Rows
-    friends: Rows
+    follows: Rows
     user: int = -1  # -1 for a newcomer
 
 
@@ -38,20 +38,20 @@ Method = Callable[[Sequence[Asker]], Indices]  # (askers, 20) items, padded with
 
 
 def ours(
-    likes: Matrix, friends: Matrix, settings: Settings, seed: int, shard: Shard
+    likes: Matrix, follows: Matrix, settings: Settings, seed: int, shard: Shard
 ) -> tuple[Method, Choice]:
     """With no friendships to learn from, it is not told askers' friends either."""
-    choice = choose(likes, friends, settings, seed, shard, Stopwatch())
-    assembly = fit_all(likes, friends, choice, seed, shard, Stopwatch())
+    choice = choose(likes, follows, settings, seed, shard, Stopwatch())
+    assembly = fit_all(likes, follows, choice, seed, shard, Stopwatch())
     assert assembly is not None
     scorer, order = Scorer(assembly.tables), assembly.order
     rows = np.argsort(order).astype(np.int32)
 
     def method(askers: Sequence[Asker]) -> Indices:
         profiles = [
-            Profile(
-                np.sort(rows[a.likes]), np.sort(a.friends) if friends.nnz else NO_ROWS, row=a.user
-            )
+            scorer.trained_profile(a.user)
+            if a.user >= 0
+            else Profile(np.sort(rows[a.likes]), np.sort(a.follows) if follows.nnz else NO_ROWS)
             for a in askers
         ]
         k = metrics.DEPTH
@@ -87,8 +87,8 @@ def friend_count(likes: Matrix) -> Method:
     ties = counts / (counts.max() + 1)
 
     def scores(askers: Sequence[Asker]) -> Floats:
-        friends = targets_matrix([a.friends for a in askers], likes.shape[0])
-        return np.asarray((friends @ likes).toarray() + ties)
+        follows = targets_matrix([a.follows for a in askers], likes.shape[0])
+        return np.asarray((follows @ likes).toarray() + ties)
 
     return _by_scores(scores, len(counts))
 
@@ -115,10 +115,10 @@ def _als(likes: Matrix, regularization: float, seed: int) -> Method:
     return _by_scores(scores, len(counts))
 
 
-def als(likes: Matrix, friends: Matrix, seed: int) -> Method:
+def als(likes: Matrix, follows: Matrix, seed: int) -> Method:
     """`implicit`'s ALS with 64 factors, its regularization chosen on our own validation split."""
-    split = validation_split(likes, friends, seed)
-    askers = known_askers(split.likes, split.friends, split.users)
+    split = validation_split(likes, follows, seed)
+    askers = known_askers(split.likes, split.follows, split.users)
 
     def score(regularization: float) -> float:
         lists = _als(split.likes, regularization, seed)(askers)
@@ -127,6 +127,6 @@ def als(likes: Matrix, friends: Matrix, seed: int) -> Method:
     return _als(likes, max(_ALS_REGULARIZATIONS, key=score), seed)
 
 
-def known_askers(likes: Matrix, friends: Matrix, users: Indices) -> list[Asker]:
-    by_user, linked = ragged(likes), ragged(friends)
+def known_askers(likes: Matrix, follows: Matrix, users: Indices) -> list[Asker]:
+    by_user, linked = ragged(likes), ragged(follows)
     return [Asker(by_user[user], linked[user], user) for user in users]

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from training.data.dataset import Dataset, Indices, Matrix, pairs_matrix, row_counts
-from training.data.inputs import PAIR
+from common.events import NO_TIME
+from training.data.dataset import Dataset, Indices, Matrix, ones, pairs_matrix, row_counts
 from training.evaluation import metrics
 from training.evaluation.methods import Asker, Method, known_askers
 from training.evaluation.splits import REVEALED, Newcomer, hold_out, remove_users, targets_matrix
@@ -26,13 +26,15 @@ class Holdout(NamedTuple):
     description: str
 
 
-def hold_out_fifth(dataset: Dataset, likes: pl.DataFrame, seed: int) -> Holdout:
+def hold_out_fifth(dataset: Dataset, seed: int) -> Holdout:
     """The latest fifth where the likes have times that tell them apart, or else a random one."""
-    if "time" in likes.columns:
-        late = likes["time"] > likes["time"].quantile(0.8, "lower")
-        if late.any():
-            ids = pl.Series(dataset.users), pl.Series(dataset.items)
-            train, test = (pairs_matrix(likes.filter(m).select(PAIR), *ids) for m in (~late, late))
+    timeline = dataset.timeline
+    if len(timeline):
+        late = timeline.filter(pl.col("time") > pl.col("time").quantile(0.8, "lower"))
+        if len(late):
+            is_late = ones(late["user"].to_numpy(), late["item"].to_numpy(), dataset.likes.shape)
+            test = dataset.likes.multiply(is_late).tocsr()
+            train = dataset.likes - test
             return Holdout(train, test, "by time: the latest fifth of the likes is held out")
     train, test = hold_out(dataset.likes, 0.2, np.random.default_rng(seed))
     return Holdout(train, test, "at random: a fifth of the likes is held out")
@@ -40,28 +42,24 @@ def hold_out_fifth(dataset: Dataset, likes: pl.DataFrame, seed: int) -> Holdout:
 
 def hold_out_given(dataset: Dataset, test: pl.DataFrame) -> Holdout:
     """`dataset` must list the test file's users."""
-    items = pl.concat([pl.Series(dataset.items), test["item"].sort()]).unique(maintain_order=True)
+    items = pl.concat([pl.Series(dataset.items), test["target"].sort()]).unique(maintain_order=True)
     matrix = pairs_matrix(test, pl.Series(dataset.users), items)
     return Holdout(dataset.likes, matrix, "as given by the test file")
 
 
-def remove_fifth(
-    dataset: Dataset, likes: pl.DataFrame, seed: int
-) -> tuple[Matrix, Matrix, list[Newcomer]]:
+def remove_fifth(dataset: Dataset, seed: int) -> tuple[Matrix, Matrix, list[Newcomer]]:
     """The graphs without the newcomers, and the newcomers, with their earliest likes first."""
-    kept, friends, removed = remove_users(
-        dataset.likes, dataset.friends, 5, _MOST_NEWCOMERS, np.random.default_rng(seed)
+    kept, follows, removed = remove_users(
+        dataset.likes, dataset.follows, 5, _MOST_NEWCOMERS, np.random.default_rng(seed)
     )
-    if "time" not in likes.columns:
-        return kept, friends, removed
-    theirs = likes.filter(pl.col("user").is_in([dataset.users[user.row] for user in removed]))
-    times = {(user, item): time for user, item, time in theirs.select(*PAIR, "time").iter_rows()}
+    theirs = dataset.timeline.filter(pl.col("user").is_in([user.row for user in removed]))
+    times = {(user, item): time for user, item, time, _ in theirs.iter_rows()}
 
     def by_time(user: Newcomer) -> Newcomer:
-        moments = [times[dataset.users[user.row], dataset.items[item]] for item in user.likes]
+        moments = [times.get((user.row, int(item)), NO_TIME) for item in user.likes]
         return replace(user, likes=user.likes[np.argsort(moments, kind="stable")])
 
-    return kept, friends, [*map(by_time, removed)]
+    return kept, follows, [*map(by_time, removed)]
 
 
 def _interval(values: metrics.PerUser) -> dict[str, float]:
@@ -90,10 +88,10 @@ def _group(lists: dict[str, Indices], targets: Matrix, items: int) -> dict[str, 
     return {"users": len(wanted), "methods": methods, "friends_gain": gain}
 
 
-def known_users(methods: dict[str, Method], holdout: Holdout, friends: Matrix) -> dict[str, Any]:
+def known_users(methods: dict[str, Method], holdout: Holdout, follows: Matrix) -> dict[str, Any]:
     users = np.flatnonzero(row_counts(holdout.test))
     users = np.random.default_rng(0).permutation(users)[:_MOST_KNOWN_USERS]
-    askers, items = known_askers(holdout.train, friends, users), holdout.train.shape[1]
+    askers, items = known_askers(holdout.train, follows, users), holdout.train.shape[1]
     lists = {name: method(askers) for name, method in methods.items()}
     cold = row_counts(holdout.train)[users] <= metrics.COLD_LIKES
     return {
@@ -106,11 +104,11 @@ def known_users(methods: dict[str, Method], holdout: Holdout, friends: Matrix) -
 
 def new_users(methods: dict[str, Method], removed: list[Newcomer], items: int) -> dict[str, Any]:
     """Scores by how many items are revealed, always against the items after the fifth."""
-    scored = [user for user in removed if len(user.friends) and len(user.likes) > REVEALED]
+    scored = [user for user in removed if len(user.follows) and len(user.likes) > REVEALED]
     targets = targets_matrix([user.likes[REVEALED:] for user in scored], items)
     groups = {}
     for count in ITEMS_REVEALED:
-        askers = [Asker(user.likes[:count], user.friends) for user in scored]
+        askers = [Asker(user.likes[:count], user.follows) for user in scored]
         groups[str(count)] = _group(
             {n: rank(askers) for n, rank in methods.items()}, targets, items
         )

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from common.arrays import Rows
+from common.arrays import Mask, Rows
 from training.data.dataset import Indices, Matrix, ones, row_counts, scaled
 
 REVEALED = 5  # a newcomer's targets are always the items after these
@@ -17,7 +17,7 @@ class Newcomer:
     """A user who was removed before training."""
 
     row: int
-    friends: Rows  # those who remain, shuffled
+    follows: Rows  # those who remain, shuffled
     likes: Rows  # shuffled
 
 
@@ -26,7 +26,7 @@ class Split:
     """What a model may learn from, and what it is scored on."""
 
     likes: Matrix
-    friends: Matrix
+    follows: Matrix
     users: Indices  # known users to score
     targets: Matrix  # their held-out likes, a row each
     newcomers: list[Newcomer]
@@ -34,14 +34,20 @@ class Split:
 
 def hold_out(likes: Matrix, share: float, random: np.random.Generator) -> tuple[Matrix, Matrix]:
     """Two matrices that add up to `likes`, the second with about `share` of them."""
-    pairs = likes.tocoo()
-    held = random.random(pairs.nnz) < share
-    kept = ones(pairs.row[~held], pairs.col[~held], likes.shape)
-    return kept, ones(pairs.row[held], pairs.col[held], likes.shape)
+    return divided(likes, random.random(likes.nnz) < share)
+
+
+def divided(likes: Matrix, held: Mask) -> tuple[Matrix, Matrix]:
+    """The likes that are not marked in `held`, which goes with `likes.data`, and those that are."""
+    parts = likes.copy(), likes.copy()
+    for part, left_out in zip(parts, (held, ~held), strict=True):
+        part.data[left_out] = 0
+        part.eliminate_zeros()
+    return parts
 
 
 def remove_users(
-    likes: Matrix, friends: Matrix, one_in: int, most: int, random: np.random.Generator
+    likes: Matrix, follows: Matrix, one_in: int, most: int, random: np.random.Generator
 ) -> tuple[Matrix, Matrix, list[Newcomer]]:
     """Both graphs without any row or link of a share of the users with likes, and those users."""
     likers = np.flatnonzero(row_counts(likes))
@@ -55,13 +61,13 @@ def remove_users(
 
     newcomers = []
     for user in removed:
-        linked = shuffled(friends, user)
+        linked = shuffled(follows, user)
         newcomers.append(Newcomer(int(user), linked[stays[linked] > 0], shuffled(likes, user)))
     likes = scaled(likes, stays, np.ones(likes.shape[1], np.float32)).copy()
-    friends = scaled(friends, stays, stays).copy()
+    follows = scaled(follows, stays, stays).copy()
     likes.eliminate_zeros()
-    friends.eliminate_zeros()
-    return likes, friends, newcomers
+    follows.eliminate_zeros()
+    return likes, follows, newcomers
 
 
 def targets_matrix(lists: list[Rows], items: int) -> Matrix:
@@ -69,11 +75,11 @@ def targets_matrix(lists: list[Rows], items: int) -> Matrix:
     return ones(users, np.concatenate([*lists, np.empty(0, np.int32)]), (len(lists), items))
 
 
-def validation_split(likes: Matrix, friends: Matrix, seed: int) -> Split:
+def validation_split(likes: Matrix, follows: Matrix, seed: int) -> Split:
     """A tenth of the users are removed, and a tenth of the others' likes are held out."""
     # Two streams, so that the same likes are split the same way whatever the friend graph.
     removing, random = np.random.default_rng(seed).spawn(2)
-    likes, friends, newcomers = remove_users(likes, friends, 10, _MOST_NEWCOMERS, removing)
+    likes, follows, newcomers = remove_users(likes, follows, 10, _MOST_NEWCOMERS, removing)
     kept, held = hold_out(likes, 0.1, random)
     users = np.sort(random.permutation(np.flatnonzero(row_counts(held)))[:_MOST_KNOWN_USERS])
-    return Split(kept, friends, users, held[users], newcomers)
+    return Split(kept, follows, users, held[users], newcomers)

@@ -55,7 +55,7 @@ async def _everyone(models: Path, state: str | None) -> tuple[Recommender, dict[
                 users.update(user for user, field, _ in rows if field == EXISTS)
         async for user, record in people.each_record(sorted(users)):
             if person := people.resolve(user, record):
-                await people.add_new_friends(person)
+                await people.add_new_follows(person)
                 profiles[user] = person.profile
     return (
         recommender,

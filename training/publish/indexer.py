@@ -50,7 +50,7 @@ def _choose_search(tables: Tables) -> tuple[NDArray[np.uint8], Search]:
     retriever = ExactRetriever(tables)
     exact, users = Scorer(tables, retriever), len(tables.user_vectors)
     trained = [exact.trained_profile(n) for n in range(0, users, max(users // _SAMPLED_USERS, 1))]
-    newcomers = [Profile(p.likes[:1], p.friends) for p in trained]
+    newcomers = [Profile(p.likes[:1], p.follows) for p in trained]
     profiles = trained + newcomers + [Profile(p.likes[-1:], NO_ROWS) for p in trained]
 
     def lists(scorer: Scorer) -> list[set[int]]:

@@ -4,17 +4,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from common.arrays import Floats, Offsets, Rows, unit_rows
+from common.arrays import NO_FLOATS, Floats, Offsets, Rows, unit_rows
 from model_store.model import Tables
 from ranking.compiled import kernel
 from ranking.scan import sketch
 from training.data.dataset import (
     Indices,
     Matrix,
-    column_counts,
+    column_sums,
     ragged,
-    row_counts,
+    row_sums,
     scaled,
+    with_mean_one,
 )
 from training.publish.social import social_vectors
 
@@ -26,6 +27,8 @@ _SAMPLED_LIKES = 20_000  # to measure the typical score of a like
 _ITEMS_PER_USER = 300  # keeps co-occurrence linear in the number of likes
 _CHUNK_ROWS = 50_000
 
+Lists = tuple[Offsets, Rows, Floats]  # lists of rows, with a number for each
+
 
 class Assembly(NamedTuple):
     tables: Tables
@@ -33,13 +36,14 @@ class Assembly(NamedTuple):
 
 
 def assemble(
-    likes: Matrix, friends: Matrix, core: Indices, users: Floats, items: Floats, curves: Floats
+    likes: Matrix, follows: Matrix, core: Indices, users: Floats, items: Floats, curves: Floats
 ) -> Assembly:
     """`items` are the vectors of the `core` items. The other items get theirs from their users."""
-    item_likes, user_likes = column_counts(likes), row_counts(likes)
+    strengths, likes = likes, with_mean_one(likes)
+    item_likes, user_likes = column_sums(likes), row_sums(likes)
     users = unit_rows(users) * (user_likes > 0)[:, None]
-    # The fit has no loss for someone without likes, so they take after their friends.
-    users[user_likes == 0] = unit_rows(friends[user_likes == 0] @ users)
+    # The fit has no loss for someone without likes, so they take after those whom they follow.
+    users[user_likes == 0] = unit_rows(follows[user_likes == 0] @ users)
     # A sum over the likers, so that an item with one like gets half the scores of one with two.
     likers = scaled(likes, user_likes.clip(1) ** -0.5, np.ones_like(item_likes)).T.tocsr()
     rarest = slice(len(core) // 2, None)
@@ -73,17 +77,16 @@ def assemble(
     # The graph's own normalization, but with less trust in the vectors of rare items.
     history_weights = (item_likes + _RARE_LIKES) ** -0.5
     histories = scaled(likes, np.ones_like(user_likes), history_weights) @ item_vectors
-    by_user, by_item, linked = ragged(likes), ragged(likes.T), ragged(friends)
+    by_user, by_item, linked = ragged(likes), ragged(likes.T), ragged(follows)
+    has_views = (strengths.data != 1).any()
     related_offsets, related_rows, related_weights = _related(
-        by_user.offsets,
-        by_user.rows,
-        by_item.offsets,
-        by_item.rows,
+        (by_user.offsets, by_user.rows, likes.sorted_indices().data),
+        (by_item.offsets, by_item.rows, likes.T.tocsr().sorted_indices().data),
         item_likes.clip(1) ** -_RELATED_DAMPING,
     )
     tables = Tables(
         user_vectors=users,
-        social_vectors=social_vectors(users, np.sign(user_likes), friends),
+        social_vectors=social_vectors(users, np.sign(user_likes), follows),
         item_vectors=item_vectors,
         item_norms=norms[order],
         item_codes=codes,
@@ -92,8 +95,9 @@ def assemble(
         history_weights=history_weights,
         like_offsets=by_user.offsets,
         like_rows=by_user.rows,
-        friend_offsets=linked.offsets,
-        friend_rows=linked.rows,
+        like_strengths=strengths[:, order].sorted_indices().data if has_views else NO_FLOATS,
+        follow_offsets=linked.offsets,
+        follow_rows=linked.rows,
         related_offsets=related_offsets,
         related_rows=related_rows,
         related_weights=related_weights,
@@ -117,10 +121,10 @@ def _column_gain(inputs: Floats, outputs: Floats) -> Floats:
 
 
 @kernel
-def _related(
-    user_offsets: Offsets, user_items: Rows, item_offsets: Offsets, item_users: Rows, rarity: Floats
-) -> tuple[Offsets, Rows, Floats]:
+def _related(by_user: Lists, by_item: Lists, rarity: Floats) -> Lists:
     """For each item, the items most often liked with it, damped by how common all three are."""
+    user_offsets, user_items, user_strengths = by_user
+    item_offsets, item_users, item_strengths = by_item
     items = len(rarity)
     offsets = np.zeros(items + 1, np.int64)
     rows = np.empty(items * _RELATED_ITEMS, np.int32)
@@ -128,15 +132,17 @@ def _related(
     sums, touched = np.zeros(items, np.float32), np.empty(items, np.int32)
     for item in range(items):
         count = 0
-        for user in item_users[item_offsets[item] : item_offsets[item + 1]]:
-            others = user_items[user_offsets[user] : user_offsets[user + 1]]
-            vote = np.float32(1 / np.sqrt(len(others)))
-            for other in others[:_ITEMS_PER_USER]:
+        for like in range(item_offsets[item], item_offsets[item + 1]):
+            first, last = user_offsets[item_users[like]], user_offsets[item_users[like] + 1]
+            others, strengths = user_items[first:last], user_strengths[first:last]
+            vote = np.float32(item_strengths[like] / np.sqrt(len(others)))
+            for place in range(min(len(others), _ITEMS_PER_USER)):
+                other = others[place]
                 if other != item:
                     if sums[other] == 0:
                         touched[count] = other
                         count += 1
-                    sums[other] += vote
+                    sums[other] += vote * strengths[place]
         # Insertion into a short sorted list.
         start = offsets[item]
         room = min(

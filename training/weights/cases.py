@@ -12,7 +12,7 @@ from training.evaluation.splits import Split
 from training.publish.tables import Assembly
 
 _REVEALED_LIKES = (0, 1, 2, 3, 5, 10, 25)
-_REVEALED_FRIENDS = (0, 0, 1, 2, 4)  # one is drawn; each newcomer also appears with all of theirs
+_REVEALED_FOLLOWS = (0, 0, 1, 2, 4)  # one is drawn; each newcomer also appears with all of theirs
 _MOST_NEWCOMER_CASES = 8_000
 
 
@@ -33,11 +33,11 @@ def newcomer_cases(split: Split, assembly: Assembly, seed: int) -> list[Case]:
     random, rows = np.random.default_rng(seed), np.argsort(assembly.order).astype(np.int32)
     cases = []
     for newcomer in split.newcomers:
-        likes, friends = rows[newcomer.likes], newcomer.friends
+        likes, follows = rows[newcomer.likes], newcomer.follows
         for revealed in (count for count in _REVEALED_LIKES if count < len(likes)):
             likes = random.permutation(likes)
-            for shown in {len(friends), min(len(friends), random.choice(_REVEALED_FRIENDS))}:
-                some = np.sort(random.permutation(friends)[:shown])
+            for shown in {len(follows), min(len(follows), random.choice(_REVEALED_FOLLOWS))}:
+                some = np.sort(random.permutation(follows)[:shown])
                 if revealed or shown:
                     profile = Profile(np.sort(likes[:revealed]), some)
                     cases.append(Case(profile, np.sort(likes[revealed:])))

@@ -18,7 +18,7 @@ BETWEEN_KNOTS = np.stack(
     ],
     axis=1,
 ).astype(np.float32)
-_BY_LIKES, _BY_FRIENDS, _BY_TRAINED_LIKES = range(3)
+_BY_LIKES, _BY_FOLLOWS, _BY_TRAINED_LIKES = range(3)
 
 _NEWCOMER_WEIGHTS = {"own": 1, "history": 0.8, "social": 3, "average": 0.4} | {
     term: weight
@@ -29,8 +29,8 @@ _NEWCOMER_WEIGHTS = {"own": 1, "history": 0.8, "social": 3, "average": 0.4} | {
 _WELL_KNOWN_LIKES = 24
 _WELL_KNOWN_FACTORS = {"own": 1, "history": 0.1, "social": 0.02, "average": 0.02}
 _WELL_KNOWN_BOOST_FACTOR = 0.3
-_FEW_FRIENDS = 3  # with this many, the social term has half its full weight
-_FRIEND_TERMS = ["social", *(t for s in VOTING_SIGNALS if s.needs_friends for t in s.terms)]
+_FEW_FOLLOWS = 3  # with this many, the social term has half its full weight
+_FOLLOW_TERMS = ["social", *(t for s in VOTING_SIGNALS if s.needs_follows for t in s.terms)]
 _WEAK_GRAPH_FACTOR = 0.01  # on those terms, where friends share no more than strangers
 
 
@@ -44,9 +44,9 @@ def prior_knots(weak_graph: bool) -> Floats:
     # The history counts for more as likes arrive that the trained vector does not hold.
     knots[_BY_LIKES, :, TERMS.index("history")] = known
     knots[_BY_TRAINED_LIKES, :, TERMS.index("history")] -= known
-    knots[_BY_FRIENDS, :, TERMS.index("social")] = -np.log1p(_FEW_FRIENDS / KNOTS.clip(1))
+    knots[_BY_FOLLOWS, :, TERMS.index("social")] = -np.log1p(_FEW_FOLLOWS / KNOTS.clip(1))
     if weak_graph:
-        knots[_BY_FRIENDS, :, [*map(TERMS.index, _FRIEND_TERMS)]] += np.log(_WEAK_GRAPH_FACTOR)
+        knots[_BY_FOLLOWS, :, [*map(TERMS.index, _FOLLOW_TERMS)]] += np.log(_WEAK_GRAPH_FACTOR)
     return knots
 
 

@@ -4,26 +4,49 @@ import csv
 import gzip
 import io
 import json
+import uuid
+import zipfile
+from decimal import Decimal
 
 import polars as pl
 import pytest
+import xlsxwriter
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from common.errors import InputError
+from common.events import NO_TIME
 from tests.helpers import ODD_IDS
-from training.data.inputs import Sources, read_inputs
-from training.data.table import ReadOptions
+from tests.training.data.helpers import after_advice, feedback, follows, likes, parquet, titles
+from training.data.inputs import read_inputs
+from training.data.sources import Sources
 
 CLEAN = "user,item,rating\nu1,José,4.5\nu2,007,1.5\nu2,7,5\nu3,NA,3\n"
-LIKES = {("u1", "José"), ("u2", "007"), ("u2", "7"), ("u3", "NA")}
+FEEDBACK = {
+    ("u1", "José"): "like",
+    ("u2", "007"): "dislike",
+    ("u2", "7"): "like",
+    ("u3", "NA"): "like",
+}
 ROWS = [dict(row) for row in csv.DictReader(io.StringIO(CLEAN))]
 BODY = CLEAN.partition("\n")[2]
 
 
-def parquet(data):
+def zipped(**members):
     buffer = io.BytesIO()
-    pl.DataFrame(data).write_parquet(buffer)
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return buffer.getvalue()
+
+
+def workbook(**sheets):
+    buffer = io.BytesIO()
+    with xlsxwriter.Workbook(buffer) as book:
+        for name, rows in sheets.items():
+            sheet = book.add_worksheet(name)
+            for number, row in enumerate(rows):
+                sheet.write_row(number, 0, row)
     return buffer.getvalue()
 
 
@@ -64,29 +87,21 @@ VARIANTS = {
         json.dumps(row | {"rating": float(row["rating"])}) + "\n" for row in ROWS
     ),
     "Parquet": parquet(ROWS),
+    "double colons": BODY.replace(",", "::"),
+    "comments": "% an export\n% 4 3 4\n" + BODY.replace(",", " "),
+    "RecBole's header": "user_id:token,item_id:token,rating:float\n" + BODY,
+    "a rating with a longer name": '"User-ID","ISBN","Book-Rating"\n' + BODY,
+    "zip": zipped(**{"likes.csv": CLEAN, "__MACOSX/._likes.csv": "x"}),
+    "xlsx": workbook(
+        notes=[["Hello"]], likes=[["Export"], [], list(ROWS[0]), *(r.values() for r in ROWS)]
+    ),
 }
-
-
-@pytest.fixture(scope="module")
-def read(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("files")
-
-    def read(interactions, friends=None, items=None, with_time=False, **options):
-        paths = []
-        for name, content in (("a", interactions), ("b", friends), ("c", items)):
-            paths.append(None if content is None else folder / name)
-            if content is not None:
-                paths[-1].write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_inputs(Sources(*paths, ReadOptions(**options)), with_time)
-
-    return read
 
 
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_a_variant_reads_as_the_clean_file(read, variant):
-    assert set(read(VARIANTS[variant]).likes.rows()) == LIKES
-    strict = read(VARIANTS[variant], min_rating=3)
-    assert (len(strict.likes), strict.seen.rows()) == (3, [("u2", "007")])
+    assert feedback(read(VARIANTS[variant])) == FEEDBACK
+    assert likes(read(VARIANTS[variant], min_rating=5)) == {("u2", "7")}
 
 
 NAMES = st.text(st.characters(codec="utf-8", exclude_characters="\0"), min_size=1, max_size=6)
@@ -98,69 +113,141 @@ ANY_ID = st.sampled_from(ODD_IDS) | (NAMES | st.text('ab,;\t" |', min_size=1)).f
 def test_any_ids_that_a_csv_writer_writes_come_back(read, pairs, separator):
     text = io.StringIO()
     csv.writer(text, delimiter=separator).writerows([("user", "item"), *sorted(pairs)])
-    assert set(read(text.getvalue(), id_spaces="keep").likes.rows()) == pairs
+    assert likes(read(text.getvalue(), id_spaces="keep")) == pairs
 
 
-def test_numbers_in_typed_formats_become_their_digits(read):
-    assert read('{"user": 9223372036854775809, "item": 1}\n').likes.rows() == [
-        (str(2**63 + 1), "1")
-    ]
-    assert read(parquet({"user": [1.0, None], "item": [2, 3]})).likes.rows() == [("1", "2")]
+ONE = uuid.UUID(int=2**100 + 1)
 
 
-def test_every_row_is_accounted_for(read):
-    inputs = read(
-        "user,item,weight\na,x,1\na,x,2\nb,x,0\nb,y,-1\nb,z,\n,x,1\nc\n",
+@pytest.mark.parametrize(
+    ("content", "user"),
+    [
+        ('{"user": 9223372036854775809, "item": 2}\n', str(2**63 + 1)),
+        ('{"user": {"$oid": "aa01"}, "item": {"$numberLong": "2"}, "note": NaN}\n', "aa01"),
+        (parquet({"user": [1.0, None], "item": [2, 3]}), "1"),
+        (
+            parquet({"user": [Decimal("123456789012345678901.00")], "item": [2]}),
+            "123456789012345678901",
+        ),
+        (parquet({"user": [ONE.bytes], "item": [2]}), str(ONE)),
+        (",user,item\n0,1.0,2\n1,,3\n", "1"),
+        ("1\t2\n\\N\t3\n4\t\\N\n", "1"),
+        ("user,item\n1.10,2\n", "1.10"),
+        (workbook(a=[["user", "item"], [123456789012345, 2]]), "123456789012345"),
+    ],
+    ids=lambda value: value[:20] if isinstance(value, str) else "",
+)
+def test_an_id_is_the_text_that_the_app_knows_it_by(read, content, user):
+    assert likes(read(content)) == {(user, "2")}
+
+
+def test_every_row_and_column_is_accounted_for(read):
+    accounts = read(
+        "user,item,weight,ip\na,x,1,\na,x,2,\nb,x,0,\nb,y,-1,\nb,z,,\n,x,1,\nc\n",
         "user,friend,trust\na,b,1\nb,a,1\na,b,1\na,a,1\na,c,1\nb,c,-1\nb,,1\n",
-    )
-    assert inputs.files["interactions"]["counts"] == {
-        "rows": 6, "rows with an empty id": 1, "likes": 2, "seen but not liked": 2, "repeats": 1,
-        "lines with one cell": 1, "blank weights, taken as yes": 1,
+    ).accounts
+    assert accounts["interactions"]["unused_columns"] == ["ip"]
+    assert accounts["interactions"]["counts"] == {
+        "rows": 6, "rows with an empty id": 1, "likes": 2, "sightings": 1, "dislikes": 1,
+        "repeated or undone rows": 1, "lines with one cell": 1, "blank weights, taken as yes": 1,
     }  # fmt: skip
-    assert inputs.files["friends"]["counts"] == {
+    assert accounts["friends"]["counts"] == {
         "rows": 7, "rows with an empty id": 1, "friendships": 2, "one-way links made mutual": 1,
         "self-links": 1, "repeats": 1, "links of weight zero or less": 1,
     }  # fmt: skip
 
 
 def test_less_usual_files(read):
-    assert read("1 10 3,5\n2 10 2,5\n", min_rating=3).likes.rows() == [("1", "10")]
-    assert read("user,item,liked\na,x,yes\na,y,\na,z,no\n").likes.rows() == [("a", "x")]
-    assert read(CLEAN, items="7,Dune,book\n").catalog.rows() == [("7", "Dune", ["book"])]
+    assert likes(read("1 10 3,5\n2 10 2,5\n", min_rating=3)) == {("1", "10")}
+    assert titles(read(CLEAN, items="7,Dune,book\n")) == [("7", "Dune", ["book"])]
+    assert titles(read(CLEAN, items="7|Dune|01-Jan-1965||x|0\n")) == [("7", "Dune", [])]
     listed = {"id": "7", "genres": ["Arts, Crafts"]}
-    for items in (json.dumps(listed), parquet([listed])):
-        assert read(CLEAN, items=items).catalog.rows() == [("7", "", ["Arts, Crafts"])]
+    in_text = 'id,genres\n7,"{""Arts, Crafts""}"\n'
+    for items in (json.dumps(listed), parquet([listed]), in_text):
+        assert titles(read(CLEAN, items=items)) == [("7", None, ["Arts, Crafts"])]
+
+
+def test_a_catalog_has_authors_dates_and_deletions(read):
+    items = "id,user_id,created_at,deleted_at\n7,u1,1970-01-02,\nNA,,,2024-01-01\n"
+    found = read(CLEAN, items=items).catalog.sort("item").select("author", "published", "hidden")
+    assert found.rows() == [("u1", 86_400_000, False), (None, None, True)]
+
+
+def test_a_folder_of_parts_keeps_its_partition_columns(tmp_path):
+    for event, item in (("like", "x"), ("dislike", "y")):
+        (tmp_path / f"event={event}").mkdir()
+        (tmp_path / f"event={event}/part-0").write_bytes(parquet({"user": ["a"], "item": [item]}))
+    (tmp_path / "_SUCCESS").write_text("done")
+    assert feedback(read_inputs(Sources(tmp_path))) == {("a", "x"): "like", ("a", "y"): "dislike"}
+    (tmp_path / "friends.csv").write_text("user,item,rating\na,b,1\n")
+    with pytest.raises(InputError, match=r"friends\.csv has other columns"):
+        read_inputs(Sources(tmp_path))
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("a x y z\nb x\nc y z\n", "ax ay az bx cy cz"),
+        ("1 21 22\n2 21\n", "121 122 221"),
+        ("a\t2025-05-01T09:00:00Z\t1.5\t2.5\tx\nb\t2025-05-02T09:00:00Z\t3.5\t2.5\ty\n", "ax by"),
+        ("a,purchase,x\na,dislike,y\nb,purchase,y\n", "ax by"),
+        ("1,a,x\n2,a,y\n5,b,x\n", "ax ay bx"),
+        ("1,1700000000,31\n1,1700000001,32\n", "131 132"),
+    ],
+)
+def test_an_unclear_file_without_a_header_is_read_right_after_its_advice(read, content, expected):
+    assert {user + item for user, item in likes(after_advice(read, content))} == {*expected.split()}
+
+
+@pytest.mark.parametrize(
+    "friends",
+    [
+        '{"user_id": "u1", "friend_id": ["u2", "u3"]}\n{"user_id": "u4", "friend_id": []}',
+        'user,friends\nu1,"u2, u3"\nu4,None\n',
+        "user,friend\nu1,\"['u2', 'u3']\"\n",
+        "id,requester_id,addressee_id\n1,u1,u2\n2,u3,u1\n",
+    ],
+)
+def test_ways_to_list_friends(read, friends):
+    assert follows(read(CLEAN, friends)) == {("u1", "u2"), ("u2", "u1"), ("u1", "u3"), ("u3", "u1")}
 
 
 def test_stray_quotes_in_titles_are_text(read):
-    titles = ['"Weird" Al', '"Opened', "Plain", 'Closed 12"', 'A "B" C', '"Never closed']
-    items = "id\tname\n" + "".join(f"{n}\t{title}\n" for n, title in enumerate(titles))
-    assert read(CLEAN, items=items).catalog.sort("item")["title"].to_list() == titles
+    names = ['"Weird" Al', '"Opened', "Plain", 'Closed 12"', 'A "B" C', '"Never closed']
+    items = "id\tname\n" + "".join(f"{n}\t{title}\n" for n, title in enumerate(names))
+    assert read(CLEAN, items=items).catalog.sort("item")["title"].to_list() == names
 
 
 def test_a_catalog_takes_lists_of_categories(read):
     items = 'movieId,title,genres\n7,"Up, Up\nand Away",Kids|Sci-Fi\n7,,"Old, Short"\nNA,,\n'
-    (_, title, categories), last = read(CLEAN, items=items).catalog.sort("item").rows()
+    (_, title, categories), last = titles(read(CLEAN, items=items))
     assert (title, sorted(categories)) == ("Up, Up\nand Away", ["Kids", "Old", "Sci-Fi", "Short"])
-    assert last == ("NA", "", [])
+    assert last == ("NA", None, [])
 
 
 @pytest.mark.parametrize(
-    ("early", "late", "options"),
+    "time",
     [
-        ("1700000000", "1700000001", {}),
-        ("2026-02-01", "2026-10-01T08:00:00+02:00", {}),
-        ("13.01.2026", "01.02.2026 10:00", {}),
-        ("1/13/26", "2/1/26 3:00 PM", {}),
-        ("9 Feb 2026", "March 1, 2026", {}),
-        ("02/01/2026", "01/02/2026", {"date_order": "dmy"}),
+        "1709294400", "1709294400.0", "1709294400000", "1709294400000000", "1709294400000000000",
+        "45352.5", "45352,5", "20240301120000", "20240301T120000Z",
+        "2024-03-01 12:00", "2024-03-01T12:00:00Z",
+        "2024-03-01 14:00:00+02", "2024-03-01T06:30:00.000-05:30", "2024/03/01 12:00:00 UTC",
+        "Fri Mar 01 2024 21:00:00 GMT+0900 (Japan Standard Time)", "Fri Mar 01 12:00:00 +0000 2024",
+        "Fri, 01 Mar 2024 04:00:00 PST", "March 1, 2024 at 12:00 PM", "2/29/24 7:00 pm -1700",
+        "29.02.2024 23:00 -13:00",
     ],
-)
-def test_dates_keep_their_order(read, early, late, options):
-    likes = read(
-        f"user;item;date\na;late;{late}\na;early;{early}\n", with_time=True, **options
-    ).likes
-    assert likes.sort("time")["item"].to_list() == ["early", "late"]
+)  # fmt: skip
+def test_a_time_is_the_same_instant_however_it_is_written(read, time):
+    found = read(f"user;item;created_at\na;x;{time}\nb;x;\n").likes.sort("user")
+    assert found["time"].to_list() == [1_709_294_400_000, NO_TIME]
+
+
+def test_a_date_takes_its_order_and_its_clock_from_elsewhere(read):
+    found = read("user,item,date,time\na,x,01/03/2024,12:00\n", date_order="dmy")
+    assert found.likes["time"].item() == 1_709_294_400_000
+    assert read("user,item,time\na,x,23:00\n").accounts["interactions"]["unused_columns"] == [
+        "time"
+    ]
 
 
 @pytest.mark.parametrize(
@@ -173,18 +260,30 @@ def test_dates_keep_their_order(read, early, late, options):
         ("user,movie,artist\n1,2,3\n", {}, "'movie' or 'artist'"),
         ("user_id,song,artist_id\n1,2,3\n", {}, "'song' or 'artist_id'"),
         ("id1,id2\n1,2\n3,4\n", {}, "no user column"),
-        ("user,item,time\na,b,23:00\n", {"with_time": True}, "is not a date"),
+        ("user,item,time\na,b,soon\n", {}, "is not a date"),
+        ("user,item,time\na,b,2024-03-01 12:00 IST\n", {}, "zone is ambiguous"),
+        ("user,item,time\na,b,2999-01-01\n", {}, "in the future"),
+        ("user,item\n1.23457E+15,b\n", {}, "lost digits"),
+        (parquet(pl.DataFrame({"user": [2.0**25], "item": 1}).cast(pl.Float32)), {}, "lost digits"),
+        (workbook(a=[["user", "item"], [2**62, 2]]), {}, "lost digits"),
+        ('{"user": {"id": 1}, "item": 2}', {}, "is a record"),
+        ("user,item,rating,liked\na,b,5,no\n", {}, "'rating' or 'liked'"),
+        (zipped(a=CLEAN, b=CLEAN), {}, "one table"),
+        (gzip.compress(b"a,b\n" * 5_000_000), {}, "expands to over"),
+        (zipped(a="a,b\n" * 5_000_000), {}, "expands to over"),
+        (b"a," * 9_000_000, {}, "a line of over 16 MiB"),
+        ("a," * 500_000, {}, "no header"),
         ("user,friend_id\n1,2\n", {}, "wrong way round"),
         ("user,item\na,b\nc,d,e\n", {}, "line 3 has 3 cells"),
         ("user,item,rating\na,b,good\n", {}, "line 2: the weight 'good' is not a number"),
         ("user;item;rating\na;b;1,234\n", {"min_rating": 3}, "--decimal"),
         ("user,item\na,b\n", {"min_rating": 3}, "needs a rating column"),
-        ("user,item,date\na,b,01/02/2026\n", {"with_time": True}, "--date-order"),
+        ("user,item,date\na,b,01/02/2026\n", {}, "--date-order"),
         ("user,item\na,b\na ,c\n", {}, "--id-spaces"),
         (f"user,item\na,{'b' * 513}\n", {}, "over 512"),
         (gzip.compress(CLEAN.encode())[:-9], {}, "ended before"),
         (parquet(ROWS)[:-9], {}, "cannot read"),
-        (b"PK\3\4\0\0", {}, "save it as CSV"),
+        (b"\xd0\xcf\0\0", {}, "save it as CSV"),
         ('{"user": 1, "item": 2}\n{"user', {}, "line 2 is not a JSON object"),
     ],
     ids=lambda value: value[:20] if isinstance(value, str) else "",
@@ -196,21 +295,21 @@ def test_an_unclear_file_names_its_cause(read, content, options, cause):
 
 def test_options_settle_unclear_files(read):
     named = {"interactions": {"user": "who", "item": "WHAT"}}
-    assert read("what,who\n1,2\n", columns=named).likes.rows() == [("2", "1")]
+    assert likes(read("what,who\n1,2\n", columns=named)) == {("2", "1")}
     numbered = {"interactions": {"user": "3", "item": "1"}}
-    assert read("x,y,z\n", columns=numbered).likes.rows() == [("z", "x")]
+    assert likes(read("x,y,z\n", columns=numbered)) == {("z", "x")}
     assert (
         len(read("user,item,rating\na,b,good\n", columns={"interactions": {"weight": ""}}).likes)
         == 1
     )
     assert len(read("user;item;rating\na;b;1,234\n", min_rating=3, decimal=".").likes) == 1
-    assert read("user,item\na,b\na ,b\n", id_spaces="strip").likes.rows() == [("a", "b")]
+    assert likes(read("user,item\na,b\na ,b\n", id_spaces="strip")) == {("a", "b")}
 
 
 def test_files_that_do_not_belong_together_say_so(read, demo):
     assert "ids don't match" in read(CLEAN, "user,friend\n1,2\n").mismatch
-    likes, links = (
+    liked, links = (
         path.read_text().partition("\n")[2] for path in (demo.interactions, demo.friends)
     )
-    assert read(likes, links).mismatch is None
-    assert "wrong way round" in read(links, likes).mismatch
+    assert read(liked, links).mismatch is None
+    assert "wrong way round" in read(links, liked).mismatch

@@ -107,7 +107,7 @@ def test_no_like_is_trained_against_another():
 def test_the_judge_agrees_with_the_metrics():
     whole = random_graphs(Settings(), users=200, items=900)
     split = validation_split(whole.likes, whole.friends, seed=0)
-    graphs = Graphs(split.likes, split.friends, Settings(), CPU)
+    graphs = Graphs(split.likes, split.follows, Settings(), CPU)
     judge, generator = Judge(graphs, split), torch.manual_seed(0)
     users, items = (
         torch.randn(len(rows), 8, generator=generator) for rows in (judge.users, judge.items)

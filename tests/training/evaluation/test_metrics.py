@@ -8,7 +8,8 @@ import pytest
 from tests.helpers import listed, ok
 from tests.processes import run
 from training.data.dataset import build_dataset
-from training.data.inputs import Sources, read_inputs
+from training.data.inputs import read_inputs
+from training.data.sources import Sources
 from training.evaluation import metrics
 from training.evaluation.protocols import remove_fifth
 from training.evaluation.splits import remove_users, targets_matrix, validation_split
@@ -47,7 +48,7 @@ def test_evaluate_scores_the_served_list_and_keeps_unreachable_items(reader, tra
 
 def test_validation_finds_newcomers_in_data_that_users_were_removed_from(demo):
     data = build_dataset(read_inputs(demo))
-    likes, friends, _ = remove_users(data.likes, data.friends, 5, 120, np.random.default_rng(0))
+    likes, friends, _ = remove_users(data.likes, data.follows, 5, 120, np.random.default_rng(0))
     newcomers = validation_split(likes, friends, seed=0).newcomers
     assert len(newcomers) == 48 and all(len(user.likes) for user in newcomers)
 
@@ -57,9 +58,9 @@ def test_the_reports_newcomers_are_a_fifth_of_the_likers_with_their_earliest_lik
     pl.DataFrame(rows, ["user", "item", "time"], orient="row").write_csv(tmp_path / "likes.csv")
     links = pl.DataFrame({"user": [n % 50 for n in range(400)], "friend": range(100, 500)})
     links.write_csv(tmp_path / "friends.csv")
-    inputs = read_inputs(Sources(tmp_path / "likes.csv", tmp_path / "friends.csv"), with_time=True)
+    inputs = read_inputs(Sources(tmp_path / "likes.csv", tmp_path / "friends.csv"))
     data = build_dataset(inputs)
-    _, _, newcomers = remove_fifth(data, inputs.likes, seed=0)
+    _, _, newcomers = remove_fifth(data, seed=0)
     revealed = [[int(data.items[row]) for row in user.likes] for user in newcomers]
     assert revealed == [list(range(11, -1, -1))] * 10
 
@@ -67,6 +68,6 @@ def test_the_reports_newcomers_are_a_fifth_of_the_likers_with_their_earliest_lik
 def test_the_friend_graph_does_not_change_which_likes_are_held_out(demo):
     data = build_dataset(read_inputs(demo))
     linked, mislinked = (
-        validation_split(data.likes, f, 0) for f in (data.friends, data.friends[::-1])
+        validation_split(data.likes, f, 0) for f in (data.follows, data.follows[::-1])
     )
     assert (linked.likes != mislinked.likes).nnz == (linked.targets != mislinked.targets).nnz == 0

@@ -8,7 +8,8 @@ import pytest
 
 from tests.helpers import like, listed, ok, train
 from tests.processes import Server, run
-from training.data.inputs import Sources, read_inputs
+from training.data.inputs import read_inputs
+from training.data.sources import Sources
 from training.evaluation import metrics
 
 
@@ -74,10 +75,10 @@ def test_check_tells_misaligned_graphs_from_corrected_ones(public_data, name, gr
 
 
 def test_raw_files_need_no_options(public_data):
-    def rows(folder, *names, **options):
-        inputs = read_inputs(Sources(*(public_data / folder / n for n in names)), **options)
+    def rows(folder, *names):
+        inputs = read_inputs(Sources(*(public_data / folder / n for n in names)))
         assert inputs.mismatch is None
-        return inputs, [account["counts"]["rows"] for account in inputs.files.values()]
+        return inputs, [account["counts"]["rows"] for account in inputs.accounts.values()]
 
     lastfm, counts = rows("lastfm/raw", "user_artists.dat", "user_friends.dat", "artists.dat")
     assert counts == [92_834, 25_434, 17_632]
@@ -85,7 +86,7 @@ def test_raw_files_need_no_options(public_data):
     assert set(lastfm.catalog.select("item", "title").rows()) == {
         tuple(n.split("\t")[:2]) for n in lines
     }
-    assert rows("ciao/raw", "ratings.csv.gz", "trust.csv.gz", with_time=True)[1] == [
+    assert rows("ciao/raw", "ratings.csv.gz", "trust.csv.gz")[1] == [
         284_086,
         111_781,
     ]

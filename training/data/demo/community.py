@@ -9,7 +9,7 @@ import polars as pl
 
 from common.errors import InputError
 from training.data.dataset import Indices
-from training.data.inputs import Sources
+from training.data.sources import Sources
 
 _HOBBIES = (
     "jazz baking chess hiking pottery cycling gardening astronomy climbing birding sailing film"

@@ -7,7 +7,7 @@ from pathlib import Path
 from urllib.request import urlopen
 
 from common.errors import InputError
-from training.data.inputs import Sources
+from training.data.sources import Sources
 
 URL = "https://files.grouplens.org/datasets/hetrec2011/hetrec2011-lastfm-2k.zip"
 SHA256 = "6738f48195667ff03caaab4d32ca9a3133d8cc026b7c3cdaf6ce1010e913c59c"

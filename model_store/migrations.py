@@ -1,0 +1,34 @@
+"""What models of older formats lack, made up from what they have. Their files never change."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from common.arrays import NO_FLOATS, NO_ROWS
+from common.events import NO_TIME
+
+Arrays = dict[str, NDArray[Any]]  # by the name of the file that today's format would have
+
+
+def migrated_arrays(stored: int, mapped: Callable[[str], NDArray[Any]]) -> Arrays:
+    arrays: Arrays = {}
+    if stored < 2:
+        arrays["model.tables.social_vectors"] = mapped("model.tables.user_vectors")
+    if stored < 3:
+        users, items = len(mapped("model.users.hashes")), len(mapped("model.items.hashes"))
+        none_for_any_user = np.zeros(users + 1, np.int64)
+        for name in ("dislikes", "unfollowed", "blocks", "blocked_by"):
+            arrays |= {f"model.{name}.offsets": none_for_any_user, f"model.{name}.rows": NO_ROWS}
+        arrays |= {
+            "model.tables.weight_curves": mapped("model.tables.fusion"),
+            "model.tables.follow_offsets": mapped("model.tables.friend_offsets"),
+            "model.tables.follow_rows": mapped("model.tables.friend_rows"),
+            "model.tables.like_strengths": NO_FLOATS,
+            "model.hidden": np.zeros(items, np.bool_),
+            "model.authors.utf8": np.empty(0, np.uint8),
+            "model.authors.offsets": np.zeros(items + 1, np.int64),
+            "model.published": np.full(items, NO_TIME),
+        }
+    return arrays
