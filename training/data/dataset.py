@@ -15,7 +15,7 @@ from model_store.ragged import Ragged
 from training.data.inputs import Inputs
 from training.data.interactions import unliked_contacts
 from training.data.links import follows_in_force
-from training.data.statements import PAIR, pairs_with
+from training.data.statements import PAIR, distinct, pairs_with
 
 Matrix: TypeAlias = Any  # a scipy.sparse.csr_array of float32
 Indices = NDArray[np.integer[Any]]
@@ -58,7 +58,7 @@ def build_dataset(inputs: Inputs) -> Dataset:
         raise InputError("no likes are left to learn from")
 
     def vocabulary(*columns: pl.Series) -> pl.Series:
-        return pl.concat(columns).unique().sort()
+        return distinct(pl.concat(columns)).sort()
 
     # People without likes come last, so that they do not shift the others' random numbers.
     others = [inputs.others, said[Kind.CONTACT]["user"], *pl.concat([follows, blocks])[PAIR]]

@@ -58,7 +58,7 @@ def read_links(table: Table, options: ReadOptions) -> Statements:
     counts["friendships"], counts["follows"] = mutual // 2, len(follows) - mutual
     counts["one-way links made mutual"] = len(follows.join(made, PAIR, "anti"))
     counts["blocks"] = len(pairs_with(found[Kind.BLOCK], Value.ON))
-    counts["repeats"] = len(made) - made.select(PAIR).n_unique()
+    counts["repeats"] = len(made) - len(made.lazy().select(PAIR).unique().collect())
     return found
 
 

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from training.data.statements import distinct
 from training.data.table import Table
 
 # By how much the interactions must look more like a graph than the friends do.
@@ -12,7 +13,7 @@ def count_matches(
     table: Table, ids: pl.Series, interactions: Table, role: str
 ) -> tuple[dict[str, int], str | None]:
     """How many of `table`'s ids have interactions, and an objection if none has."""
-    ids, known = ids.unique(), interactions.frame[role]
+    ids, known = distinct(ids), interactions.frame[role]
     matched = len(ids.to_frame(role).join(known.to_frame(), role, "semi"))
     objection = (
         f"the ids don't match: no {role} in {table.source} (such as {ids.min()!r}) is in "

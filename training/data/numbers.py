@@ -34,4 +34,5 @@ def readings(text: pl.Series, decimal: str | None) -> Iterator[pl.Series]:
     ]
     for mark in decimal or (marks if len(marks) == 1 else ".,"):
         plain = text.str.replace_all("," if mark == "." else ".", "", literal=True)
-        yield plain.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+        found = plain.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+        yield found.set(~found.is_finite().fill_null(False), None)

@@ -84,4 +84,4 @@ def _by_words(table: Table, name: str, options: ReadOptions) -> pl.Series:
         )
     said = [f"{value} is {meaning}" for value, meaning in found.items() if meaning]
     table.rules[name] = ", ".join(said[:_VALUES_NAMED]) + (", ..." if said[_VALUES_NAMED:] else "")
-    return column.replace_strict(found, return_dtype=meanings.ordered(table.layout))
+    return column.replace_strict(found, return_dtype=pl.String).cast(meanings.ordered(table.layout))

@@ -31,8 +31,11 @@ def saying(rows: pl.DataFrame, value: Value, reverse: bool = False) -> pl.DataFr
 def standing(frames: list[pl.DataFrame]) -> pl.DataFrame:
     """The latest statement about each pair. The order of the rows makes no difference."""
     rows = pl.concat([SCHEMA.to_frame(), *frames])
-    if rows["value"].n_unique() <= 1 and rows["time"].n_unique() <= 1:
-        return rows.unique(PAIR)
+    if all(
+        (rows[name] == rows[name].first()).all() for name in ("value", "time", "first") if len(rows)
+    ):
+        same = rows.head(1).drop(PAIR)
+        return rows.lazy().select(PAIR).unique().collect().join(same, how="cross")
     # The time and the value in one number, since a maximum is far quicker than a sort.
     count, word = len(Value), pl.col("word")
     latest = rows.group_by(PAIR).agg(
@@ -41,6 +44,11 @@ def standing(frames: list[pl.DataFrame]) -> pl.DataFrame:
     )
     value = pl.lit(VALUES.categories.cast(VALUES)).gather(word % count)
     return latest.select(*PAIR, value=value, time=word // count, first="first")
+
+
+def distinct(column: pl.Series) -> pl.Series:
+    """`column.unique()` in a third of the time, as polars' lazy engine uses every core."""
+    return column.to_frame().lazy().unique().collect().to_series()
 
 
 def pairs_with(rows: pl.DataFrame, *values: Value) -> pl.DataFrame:

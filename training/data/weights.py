@@ -71,7 +71,12 @@ def weight_meanings(table: Table, options: ReadOptions, are_ratings: pl.Series) 
 
 
 def _bounds(values: pl.Series) -> tuple[float, float]:
-    lowest, highest = values.to_frame("x").select(pl.min("x").alias("low"), pl.max("x")).row(0)
+    """The lowest value, and the highest but for a few, such as a code of 999."""
+    lowest, highest = (
+        values.to_frame("x")
+        .select(low=pl.min("x"), high=pl.col("x").quantile(0.99, "higher"))
+        .row(0)
+    )
     return lowest or 0, highest or 0
 
 

@@ -255,6 +255,7 @@ def test_a_date_takes_its_order_and_its_clock_from_elsewhere(read):
     [
         ("", {}, "no rows"),
         ("user,item\n", {}, "no rows"),
+        ("user,item,event,rating,time\n", {}, "no rows"),
         ("user\na\n", {}, "no item column"),
         ("who,what\n1,2\n", {}, "--interaction-columns user=NAME"),
         ("user,movie,artist\n1,2,3\n", {}, "'movie' or 'artist'"),

@@ -38,6 +38,7 @@ def table(header, *rows):
         ("is_active", "t|f", "like -"),
         ("order_status", "paid|refunded|failed|", "like - - like"),
         ("state", "CA|TX", "like like"),
+        ("status", "|", "like like"),
         ("action,value", "rate,5|rate,2|like,0|view,|vote,-1", "like dislike like view dislike"),
         ("action,is_deleted", "like,0|like,1|view,0", "like - view"),
     ],
