@@ -8,11 +8,19 @@ from fastapi import FastAPI
 from app.config import Config
 from app.gateway import Gateway
 from app.problems import EXCEPTION_HANDLERS
-from app.routes import items, lists, operations, pages, users
+from app.routes import interactions, items, links, lists, operations, pages, users
 from app.service import Service
 
 # Routers are tried in this order, so the busiest comes first.
-_ROUTERS = (lists.router, items.router, users.router, operations.router, pages.router)
+_ROUTERS = (
+    lists.router,
+    interactions.router,
+    items.router,
+    users.router,
+    links.router,
+    operations.router,
+    pages.router,
+)
 
 
 def create_app(config: Config, **fastapi_options: Any) -> FastAPI:

@@ -17,6 +17,7 @@ class Config(BaseModel):
     workers: int = 1
     api_key: str | None = None
     allow_keyless: bool = False
+    allow_data_loss: bool = False
     allowed_hosts: tuple[str, ...] = ()
     wait_for_model: bool = False
     access_log: bool = True

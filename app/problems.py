@@ -13,7 +13,7 @@ from starlette.routing import get_route_path  # type: ignore[attr-defined]
 
 from app import metrics
 from app.logs import logger
-from common.errors import StateUnavailableError
+from common.errors import StateLostError, StateUnavailableError
 from common.limits import MAX_BODY_BYTES
 
 PROBLEM_TYPE = "application/problem+json"
@@ -71,7 +71,12 @@ async def _invalid_request(_: Request, error: RequestValidationError) -> Respons
 async def _state_unavailable(request: Request, error: StateUnavailableError) -> Response:
     metrics.STATE_ERRORS.inc()
     logger.error("%s", error, extra={"request_id": request.state.request_id})
-    detail = "The state store is not answering. It is safe to send this again."
+    cause = (
+        "has lost its data; see the log"
+        if isinstance(error, StateLostError)
+        else "is not answering"
+    )
+    detail = f"The state store {cause}. It is safe to send this again."
     return ProblemError(503, detail, {"retry-after": "1"}).reply()
 
 

@@ -1,8 +1,19 @@
 """What requests may hold, and what replies look like."""
 
-from typing import Annotated, Any, Literal
+import re
+import time
+from datetime import datetime
+from typing import Annotated, Any, Literal, cast
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictBool
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    StrictBool,
+)
 
 from common import limits
 from model_store.manifest import Manifest
@@ -10,6 +21,8 @@ from model_store.vocabulary import FINGERPRINT_BYTES
 from ranking.scorer import Source
 
 _NO_NUL = r"^[^\x00]*$"
+_RFC_3339 = re.compile(r"(?i)\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(Z|[-+]\d\d:\d\d)")
+_FIRST_SECOND, _LAST_SECOND = -62_135_596_800, 253_402_300_799  # of the years 1 and 9999
 _CURSOR_LENGTH = limits.MAX_PAGED_ITEMS * FINGERPRINT_BYTES * 4 // 3
 
 
@@ -17,6 +30,25 @@ def _digits(value: object) -> object:
     return str(value) if type(value) is int else value
 
 
+def _milliseconds(value: object) -> int:
+    if type(value) in (int, float):
+        seconds = cast(float, value)
+    elif isinstance(value, str) and _RFC_3339.fullmatch(value):
+        seconds = datetime.fromisoformat(value.upper()).timestamp()
+    else:
+        raise ValueError("write RFC 3339 with a zone, as in 2027-01-04T12:00:00Z, or Unix seconds")
+    if not _FIRST_SECOND <= seconds <= _LAST_SECOND:
+        raise ValueError("that is not a time: give seconds, not milliseconds")
+    return round(seconds * 1_000)
+
+
+def _not_far_ahead(milliseconds: int) -> int:
+    if milliseconds / 1_000 > time.time() + limits.MAX_SECONDS_AHEAD:
+        raise ValueError("that is more than a day in the future")
+    return milliseconds
+
+
+Time = Annotated[int, PlainValidator(_milliseconds, json_schema_input_type=datetime | float)]
 Id = Annotated[str, Field(min_length=1, max_length=limits.MAX_ID_LENGTH, pattern=_NO_NUL)]
 JsonId = Annotated[Id, BeforeValidator(_digits, json_schema_input_type=Id | int)]
 Ids = Annotated[list[JsonId], Field(max_length=limits.MAX_IDS, fail_fast=True)]
@@ -46,6 +78,10 @@ class ListQuery(FilterQuery):
     explain: Annotated[bool, Field(description="Add `because` to each item.")] = False
 
 
+class PeopleQuery(CountQuery):
+    exclude: list[Id] = Field(default_factory=list, description="Users to leave out.")
+
+
 class FindQuery(CountQuery):
     q: Annotated[str, Field(max_length=200, description="Text to look for.")] = ""
 
@@ -55,6 +91,7 @@ class ListRequest(BaseModel):
 
     user: JsonId | None = None
     friends: Ids = []
+    follows: Ids = []
     items: Ids = []
     k: JsonK = 20
     exclude: Ids = []
@@ -79,6 +116,7 @@ class SignUp(BaseModel):
 
     id: JsonId
     friends: Ids = []
+    follows: Ids = []
     items: Ids = []
 
 
@@ -87,7 +125,8 @@ class Interaction(BaseModel):
 
     user: JsonId
     item: JsonId
-    kind: Literal["like", "seen"] = "like"
+    kind: Literal["like", "view", "seen", "dislike"] = "like"
+    time: Annotated[Time, AfterValidator(_not_far_ahead)] | None = None
 
 
 Interactions = Annotated[
@@ -96,13 +135,26 @@ Interactions = Annotated[
 
 
 class ItemEdit(BaseModel):
-    """Fields that are left out stay as they are. An empty title removes it."""
+    """Fields that are left out stay as they are. An empty title or author removes it."""
 
     model_config = _example(title="Jazz guide", categories=["jazz"], hidden=False)
 
     title: Annotated[str, Field(max_length=limits.MAX_TITLE_LENGTH, pattern=_NO_NUL)] | None = None
     categories: Categories | None = None
     hidden: StrictBool | None = None
+    author: JsonId | Literal[""] | None = None
+    published: Time | None = None
+
+
+class ItemEditWithId(ItemEdit):
+    model_config = _example(id="jazz-guide", title="Jazz guide", author="jazz-1")
+
+    id: JsonId
+
+
+ItemEdits = Annotated[
+    list[ItemEditWithId], Field(max_length=limits.MAX_ITEMS_AT_ONCE, fail_fast=True)
+]
 
 
 class Problem(BaseModel):
@@ -170,17 +222,27 @@ class Unknowns(BaseModel):
     id: str
     unknown_friends: list[str]
     unknown_items: list[str]
+    ignored_users: list[str]
 
 
-class Accepted(BaseModel):
+class Count(BaseModel):
     accepted: int
+
+
+class Accepted(Count):
     unknown_items: list[str]
+    ignored_users: list[str]
 
 
 class User(BaseModel):
     id: str
     friends: list[str]
+    follows: list[str]
+    blocks: list[str]
     items: list[str]
+    views: list[str]
+    seen: list[str]
+    dislikes: list[str]
 
 
 class Users(BaseModel):
@@ -192,6 +254,8 @@ class Item(BaseModel):
     title: str | None
     categories: list[str]
     hidden: bool
+    author: str | None
+    published: datetime | None
 
 
 class Items(BaseModel):

@@ -6,6 +6,7 @@ import os
 import signal
 import socket
 import sys
+from contextlib import aclosing
 from tempfile import TemporaryDirectory
 
 import uvicorn
@@ -68,8 +69,11 @@ def worker_app() -> ASGIApp:
 
 
 async def _check_store(config: Config) -> None:
-    async with store_at(config.state, config.models):
-        pass
+    """Also migrates it, so that the workers need not."""
+    async with aclosing(store_at(config.state, config.models)) as store:
+        if not config.allow_data_loss:
+            await store.check_durable()
+        await store.open()
 
 
 def check_port(host: str, port: int) -> None:

@@ -3,9 +3,10 @@
 import asyncio
 import os
 import signal
-from collections.abc import AsyncIterator, Callable
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager, suppress
+from contextlib import aclosing, asynccontextmanager
 from datetime import UTC, datetime
 from multiprocessing import parent_process
 from typing import TypeVar
@@ -13,38 +14,47 @@ from typing import TypeVar
 from app.config import Config
 from app.logs import logger
 from app.problems import ProblemError, unknown_user
-from common.errors import StateUnavailableError
-from live_state.changes import Record
-from live_state.location import store_at
+from common.errors import InputError, StateUnavailableError
+from common.events import Kind
+from live_state.events import SHARED, Change, Event, Head, Identity, Receipt
+from live_state.location import store_at, write_marker
+from live_state.store import PIECE, Store
+from model_store.storage import Version
 from model_store.versions import ModelFolder
 from ranking.people import Person
 from ranking.recommender import Recommender
+from ranking.retrievers import best_retriever
 
 Result = TypeVar("Result")
 
 HEAVY_IDS = 1_000  # work on more ids than this is done off the event loop
 _POLL_SECONDS = 0.25
-_POLLS_BEFORE_RETRY = 40  # of a version that was refused
+_RETRY_SECONDS = 10  # for a version that was refused, as its files may have been on their way
+_PIECE_WHILE_SERVING, _PIECE_AT_START = PIECE // 4, PIECE * 5  # events read into a new overlay
 
 
 class Service:
     def __init__(self, config: Config) -> None:
         self.store = store_at(config.state, config.models)
         self.loaded: Recommender | None = None
-        self.refused: str | None = None
+        self.refused: str | None = None  # why the active version is not the one being served
         self.held_back: str | None = None
-        self._folder = ModelFolder(config.models)
-        self._tried: str | None = None
+        self._config, self._folder = config, ModelFolder(config.models)
+        self._version: Version | None = None  # the latest that has passed its checks
+        self._refused_at: tuple[str | None, float] = None, 0
+        self._state_fault: str | None = "the state store has not been reached yet"
+        self._is_open = False
+        self._marked: Identity | None = None
         self._heavy = ThreadPoolExecutor(1)
 
     @property
     def recommender(self) -> Recommender:
         """Take this once for each request, so that the whole reply comes from one version."""
-        if self.loaded is None:
-            raise ProblemError(
-                503, self.refused or "There is no model yet. Run `socialjgcf train`."
-            )
-        return self.loaded
+        if self.loaded is not None:
+            return self.loaded
+        if self._version is not None:
+            raise StateUnavailableError(self._state_fault or "the live state is being read")
+        raise ProblemError(503, self.refused or "There is no model yet. Run `socialjgcf train`.")
 
     @property
     def model_age(self) -> float:
@@ -54,62 +64,136 @@ class Service:
         """Run heavy work on another thread, so that light requests go on being answered."""
         return await asyncio.get_running_loop().run_in_executor(self._heavy, work, *arguments)
 
-    async def find_person(self, recommender: Recommender, user: str, record: Record) -> Person:
-        people = recommender.people
-        if len(record) > HEAVY_IDS:
-            person = await self.aside(people.resolve, user, record)
+    async def find_person(self, recommender: Recommender, user: str, events: list[Event]) -> Person:
+        if len(events) > HEAVY_IDS:
+            person = await self.aside(recommender.people.resolve, user, events)
         else:
-            person = people.resolve(user, record)
+            person = recommender.people.resolve(user, events)
         if person is None:
             raise unknown_user(user)
-        await people.add_new_follows(person)
         return person
+
+    async def write(self, change: Change) -> Receipt:
+        if not self._is_open:
+            raise StateUnavailableError(self._state_fault)
+        receipt = await self.store.write(change)
+        if self._marked != self.store.expected and change != Change():
+            await self._mark()
+        return receipt
+
+    async def _mark(self) -> None:
+        """Tells `train` and `export` that there is now a state which they must not do without."""
+        identity = self.store.expected
+        await asyncio.to_thread(write_marker, self._config.models, self.store)
+        self._marked = identity
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        async with self.store:
+        """Starts whatever is down, since uvicorn stops every worker if one fails to start."""
+        async with aclosing(self.store):
             await self._follow_pointer()
-            watcher = asyncio.create_task(self._watch())
+            await self._follow_state()
+            followers = self._follow_pointer, self._follow_state, self._follow_parent
+            tasks = [asyncio.create_task(_repeat(follow)) for follow in followers]
             try:
                 yield
             finally:
-                watcher.cancel()
+                for task in tasks:
+                    task.cancel()
 
-    async def _watch(self) -> None:
-        while True:
-            for _ in range(_POLLS_BEFORE_RETRY):
-                await asyncio.sleep(_POLL_SECONDS)
-                await self._follow_pointer()
-                if (parent := parent_process()) and not parent.is_alive():
-                    os.kill(os.getpid(), signal.SIGTERM)  # an orphan would hold the port for ever
-            if self.refused:
-                self._tried = None  # its files may have been on their way
+    async def _follow_parent(self) -> None:
+        if (parent := parent_process()) and not parent.is_alive():
+            os.kill(os.getpid(), signal.SIGTERM)  # an orphan would hold the port for ever
 
     async def _follow_pointer(self) -> None:
+        active = None
         try:
             active, self.held_back = await asyncio.to_thread(self._read_pointers)
-            if active is None or active == self._tried:
+            refused, at = self._refused_at
+            if active is None or (active == refused and time.monotonic() < at + _RETRY_SECONDS):
                 return
-            self._tried = active
-            if self.loaded is None or self.loaded.manifest.version != active:
-                recommender = await asyncio.to_thread(self._load, active)
-                with suppress(StateUnavailableError):  # the first request will catch up instead
-                    await recommender.people.refresh()
-                self.loaded = recommender
-                logger.info("serving model %s", active)
-            self.refused = None
+            if self._version is None or self._version.manifest.version != active:
+                self._version = await asyncio.to_thread(self._load, active)
+            self.refused, self._refused_at = None, (None, 0)
         except Exception as error:  # whatever is wrong with a version, the last one keeps serving
             if self.refused != str(error):
                 logger.error("refused: %s", error)
-            self.refused = str(error)
+            self.refused, self._refused_at = str(error), (active, time.monotonic())
 
     def _read_pointers(self) -> tuple[str | None, str | None]:
         return self._folder.active(), self._folder.held_back()
 
-    def _load(self, version: str) -> Recommender:
-        recommender = Recommender(self._folder.load(version), self.store)
-        # A trial list checks the model end to end, and loads the kernels before any request.
-        scorer = recommender.scorer
-        profile = scorer.trained_profile(0)
-        recommender.described(scorer.items.top(scorer.query(profile), 1, scorer.unfiltered))
-        return recommender
+    def _load(self, name: str) -> Version:
+        version = self._folder.load(name)
+        _recommender(version).try_a_list()
+        return version
+
+    async def _follow_state(self) -> None:
+        """Keeps the overlay up to date between requests, and builds a new one when it must."""
+        try:
+            if not self._is_open:
+                await self._open_store()
+            head = self.store.verified(await self.store.head())
+            if head.sequence and self._marked != head.identity:
+                await self._mark()
+            if self.loaded:
+                await self.loaded.overlay.catch_up(self.store)
+            await self._renew(head)
+            if self._state_fault and self.loaded:
+                logger.info("the state store is answering")
+            self._state_fault = None
+        except (StateUnavailableError, InputError) as error:
+            if self._state_fault != str(error):
+                logger.error("%s", error)
+            self._state_fault = str(error)
+
+    async def _open_store(self) -> None:
+        if not self._config.allow_data_loss:
+            await self.store.check_durable()
+        await self.store.open()
+        self._is_open = True
+
+    async def _renew(self, head: Head) -> None:
+        """Replaces the recommender if there is a new version, or its overlay has gone stale."""
+        version, old = self._version, self.loaded
+        if old and old.overlay.is_stale:
+            logger.error(
+                "the state store has gone back or been replaced: its latest writes are lost"
+            )
+            if head.identity == old.overlay.identity:
+                await self._erase_again(old)
+        elif old and version and old.manifest is version.manifest:
+            return
+        if version:
+            recommender = await asyncio.to_thread(_recommender, version, self.store, head)
+            piece = _PIECE_WHILE_SERVING if old else _PIECE_AT_START
+            await recommender.overlay.catch_up(self.store, piece=piece)
+            self.loaded = recommender
+            logger.info("serving model %s", version.manifest.version)
+
+    async def _erase_again(self, stale: Recommender) -> None:
+        """After a restore or a failover, this worker may be the last to know of some erasures."""
+        gone = {user: sequence for user, sequence in stale.overlay.erased.items() if sequence}
+        stored = await stale.reader.look_up([(Kind.ERASED, SHARED, user) for user in gone])
+        lost = (
+            user
+            for user, found in zip(gone, stored, strict=True)
+            if not found or found.sequence < gone[user]
+        )
+        await asyncio.gather(*(self.store.write(Change(erase=user)) for user in lost))
+
+
+def _recommender(
+    version: Version, store: Store | None = None, head: Head | None = None
+) -> Recommender:
+    retriever = best_retriever(version.model.tables, version.shortcuts.quantized)
+    return Recommender(version, retriever, store, head)
+
+
+async def _repeat(follow: Callable[[], Awaitable[None]]) -> None:
+    while True:
+        await asyncio.sleep(_POLL_SECONDS)
+        try:
+            await follow()
+        except Exception:
+            logger.exception("%s failed", follow.__name__)

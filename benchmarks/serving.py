@@ -1,5 +1,6 @@
 """One worker beside its yardsticks: python -m benchmarks.serving [DATASET ...]"""
 
+import shutil
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -10,7 +11,7 @@ from tempfile import TemporaryDirectory
 import psutil
 
 from benchmarks.commands import row, train
-from benchmarks.data import PUBLIC, dataset
+from benchmarks.data import PUBLIC, WORK, dataset
 from benchmarks.load import get, post, wrk
 from model_store.versions import ModelFolder
 from tests.helpers import ok
@@ -82,6 +83,16 @@ class Workload:
             yield f"a user with {counts.max():,} {what}", self.lists([user], "k=100")
 
 
+def own_folder(models):
+    """The same version in another folder, since a folder remembers which state it goes with."""
+    folder, version = WORK / "served", ModelFolder(models).active()
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    (folder / version).symlink_to((models / version).resolve())
+    ModelFolder(folder).activate(version)
+    return folder
+
+
 def beside(empty, server, requests, rounds):
     """Our share of the empty route's rate. The two alternate, and the median round counts."""
     pairs = [(wrk(server, requests, 2), wrk(empty, [get("/empty")], 1)) for _ in range(rounds)]
@@ -96,8 +107,9 @@ def report(name, store, label, load, share):
 
 
 def throughput(data, work, peers, store, state):
+    models = own_folder(data.models)
     rounds = 3 if data.name in PUBLIC else 1
-    with Server(data.models, "--state", state) as server:
+    with Server(models, "--state", state) as server:
         for label, requests in work.before_sign_ups():
             report(data.name, store, label, *beside(peers, server, requests, rounds))
         if store == "SQLite":
@@ -144,13 +156,15 @@ def throughput(data, work, peers, store, state):
 
 
 def footprint(data, work, state):
+    models = own_folder(data.models)
+
     def time_to_ready():
         began = time.monotonic()
-        with Server(data.models, "--state", state):
+        with Server(models, "--state", state):
             return time.monotonic() - began
 
     row(data.name, "Ready after", f"{median(time_to_ready() for _ in range(3)):.2f} s")
-    with Server(data.models, "--state", state, "--workers", 2) as server:
+    with Server(models, "--state", state, "--workers", 2) as server:
         wait_until(lambda: server.log.count("serving model") == 2)
         wrk(server, work.lists(work.trained, "k=60"), connections=32)
         workers = psutil.Process(server.process.pid).children()

@@ -8,6 +8,7 @@ Offsets = NDArray[np.int64]
 Floats = NDArray[np.float32]
 Codes = NDArray[np.int8]
 Times = NDArray[np.int64]  # Unix milliseconds
+Keys = NDArray[np.uint64]  # ids' fingerprints
 Mask = NDArray[np.bool_]
 
 NO_ROWS: Rows = np.empty(0, np.int32)

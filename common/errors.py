@@ -15,3 +15,14 @@ class ModelError(InputError):
 
 class StateUnavailableError(SocialJGCFError):
     """The state store did not answer. The service replies 503."""
+
+
+class StateLostError(StateUnavailableError):
+    """The store answers, but does not hold the state that it should."""
+
+    def __init__(self, location: str, is_empty: bool) -> None:
+        super().__init__(
+            f"the live state is gone: {location} holds {'none' if is_empty else 'another'}. "
+            "Correct --state, or restore it with `socialjgcf state import`. To go on without its "
+            "writes and erasures, run `socialjgcf state accept`"
+        )

@@ -20,6 +20,23 @@ class Kind(StrEnum):
     FOLLOW = "f"  # ON or OFF. A friendship is a follow in each direction
     BLOCK = "b"  # ON or OFF
 
+    # Only in the live state: a link as its target's record holds it,
+    FOLLOWED_BY = "F"
+    BLOCKED_BY = "B"
+    # who exists,
+    MEMBER = "u"
+    ERASED = "e"  # ON, or OFF once they have signed up again. Its time stays that of the erasure
+    # and the catalog.
+    LISTED = "i"  # an item that the model lacked was put for the first time
+    TITLE = "t"
+    CATEGORIES = "g"  # a JSON list
+    AUTHOR = "a"
+    PUBLISHED = "p"  # Unix milliseconds
+    HIDDEN = "h"  # ON or OFF
+
+
+PAIR_KINDS = Kind.LIKE, Kind.CONTACT, Kind.FOLLOW, Kind.BLOCK  # those that inputs can state
+
 
 class Value(StrEnum):
     """Among input rows of the same time, a value that is listed later stands."""

@@ -2,56 +2,106 @@
 
 import asyncio
 import fcntl
+import os
 import sqlite3
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import cache, lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import orjson
 
 from common.errors import InputError, StateUnavailableError
-from live_state.changes import EXISTS, FORMAT_VERSION, FRIEND, Change, Reading, Shared
-from live_state.store import Store
+from live_state.events import (
+    FORMAT_VERSION,
+    REMEMBERED_COMMITS,
+    SHARED,
+    Change,
+    Cursor,
+    Event,
+    Head,
+    Identity,
+    Key,
+    News,
+    Range,
+    Receipt,
+)
+from live_state.migration import OldField
+from live_state.sqlite_writer import AS_JSON, LOOK_UP, Writer, as_json
+from live_state.store import Store, now
+
+Result = TypeVar("Result")
 
 _APPLICATION_ID = int.from_bytes(b"SJGC")
-_SCHEMA = f"""
-BEGIN IMMEDIATE;
-CREATE TABLE user_fields (
-    user TEXT, field TEXT, value TEXT NOT NULL, PRIMARY KEY (user, field)
-) WITHOUT ROWID;
-CREATE TABLE shared_fields (field TEXT PRIMARY KEY, value TEXT NOT NULL, revision INTEGER NOT NULL);
-CREATE INDEX shared_by_revision ON shared_fields (revision);
-PRAGMA application_id = {_APPLICATION_ID};
-PRAGMA user_version = {FORMAT_VERSION};
-COMMIT;
-"""
-_REVISION = "(SELECT coalesce(max(revision), 0) FROM shared_fields)"
-_RECORD = "(SELECT json_group_object(field, value) FROM user_fields AS f WHERE f.user = {})"
-_READ_ONE = f"SELECT {_REVISION}, {_RECORD.format('?')}"
-_READ_MANY = f"""SELECT {_REVISION}, json_group_array(json(record)) FROM (
-    SELECT {_RECORD.format("wanted.value")} AS record FROM json_each(?) AS wanted)"""
-_READ_SHARED = f"""SELECT {_REVISION}, json_group_object(field, value)
-    FROM shared_fields WHERE revision > ?"""
-# Rows go in as one JSON value. With executemany, every row would wait its turn for the GIL.
-_SET_FIELDS = """INSERT OR REPLACE INTO user_fields SELECT user.key, field.key, field.value
-    FROM json_each(?) AS change, json_each(change.value) AS user, json_each(user.value) AS field"""
-_SET_SHARED = f"""INSERT OR REPLACE INTO shared_fields
-    SELECT key, value, {_REVISION} + 1 FROM json_each(?)"""
-_UNLINK = f"""DELETE FROM user_fields WHERE field = '{FRIEND}' || :user AND user IN (
-    SELECT substr(field, 2) FROM user_fields WHERE user = :user AND field GLOB '{FRIEND}*')"""
+_SCAN_ROWS = 50_000
+_SCHEMA = [
+    """CREATE TABLE events (
+        kind TEXT, sequence INTEGER, user TEXT, target TEXT, value TEXT, time INTEGER,
+        position INTEGER, tick INTEGER, PRIMARY KEY (user, kind, target)) WITHOUT ROWID""",
+    "CREATE INDEX records ON events (user, kind, sequence)",
+    f"CREATE INDEX shared ON events (sequence) WHERE user = '{SHARED}'",
+    "CREATE INDEX activity ON events (position) WHERE position > 0",
+    f"CREATE TABLE head ({', '.join(Head._fields)}, probes DEFAULT 0)",
+    "CREATE TABLE commits (number INTEGER PRIMARY KEY, sequence INTEGER UNIQUE)",
+    f"""CREATE TRIGGER remember AFTER UPDATE OF sequence ON head WHEN new.sequence > old.sequence
+    BEGIN
+        INSERT INTO commits (sequence) VALUES (new.sequence);
+        DELETE FROM commits
+        WHERE number <= (SELECT max(number) FROM commits) - {REMEMBERED_COMMITS};
+    END""",
+    f"PRAGMA application_id = {_APPLICATION_ID}",
+    f"PRAGMA user_version = {FORMAT_VERSION}",
+]
+_HEAD = f"(SELECT json_array({', '.join(Head._fields)}) FROM head)"
+_SET_HEAD = (
+    f"INSERT INTO head ({', '.join(Head._fields)}) VALUES ({', '.join('?' * len(Head._fields))})"
+)
+_EVENTS = f"(SELECT json_group_array({AS_JSON}) FROM (SELECT * FROM events %s) AS e)"
+_NEW_SHARED = f"user = '{SHARED}' AND sequence > :shared_sequence"
+_NEWS = f"""SELECT {_HEAD},
+    :sequence > 0 AND :sequence NOT IN (SELECT sequence FROM commits) AND (
+        SELECT coalesce(max(number) < {REMEMBERED_COMMITS} OR min(sequence) < :sequence, 1)
+        FROM commits),
+    {_EVENTS % f"INDEXED BY shared WHERE {_NEW_SHARED} ORDER BY sequence LIMIT :limit"},
+    {_EVENTS % "WHERE position > 0 AND position > :position ORDER BY position LIMIT :limit"}"""
+_SCAN = "SELECT " + _EVENTS % (
+    f"WHERE (user, kind, target) > (?, ?, ?) ORDER BY user, kind, target LIMIT {_SCAN_ROWS}"
+)
+_DELETE = """DELETE FROM events WHERE (kind, sequence, user, target) IN (
+    SELECT value ->> 0, value ->> 1, value ->> 2, value ->> 3 FROM json_each(?))"""
+_OLD_DIGEST = """(
+    SELECT coalesce((SELECT value FROM user_fields WHERE user = u.user AND field = 'b'), '')
+    FROM user_fields AS u WHERE u.user = {} AND u.field = 'u')"""
+_OLD_FIELDS = f"""SELECT '{SHARED}', field, value, {_OLD_DIGEST.format("substr(s.field, 2)")}
+    FROM shared_fields AS s UNION ALL
+    SELECT user, field, value, iif(field = 'u', {_OLD_DIGEST.format("f.user")}, NULL)
+    FROM user_fields AS f"""
+
+
+@cache
+def _range_query(kinds: str, newest_first: bool) -> str:
+    listed = ", ".join(f"'{kind}'" for kind in kinds)
+    order = "sequence DESC" if newest_first else "kind, sequence"
+    where = f"WHERE user = ? AND kind IN ({listed}) AND sequence > ? ORDER BY {order} LIMIT ?"
+    return f"SELECT {_HEAD}, {_EVENTS % f'INDEXED BY records {where}'}"
+
+
+@lru_cache(1)
+def _parse_head(text: str | None) -> Head | None:
+    return Head(*orjson.loads(text)) if text else None
 
 
 class SqliteStore(Store):
     """Reads take microseconds and run inline. Writes wait for the disk, so they get a thread."""
 
     def __init__(self, path: Path) -> None:
-        super().__init__(str(path))
-        self._path = path
-        self._resources = ExitStack()
+        super().__init__(str(path.absolute()))
+        self._path, self._resources = path, ExitStack()
+        self._file: os.stat_result | None = None  # the one that is open
 
-    def _connect(self) -> sqlite3.Connection:
+    def _new_connection(self) -> sqlite3.Connection:
         connection = sqlite3.connect(self._path, isolation_level=None, check_same_thread=False)
         return self._resources.enter_context(closing(connection))
 
@@ -65,85 +115,157 @@ class SqliteStore(Store):
         finally:
             fcntl.flock(self._lock, fcntl.LOCK_UN)
 
-    async def _open(self) -> int:
+    async def _connect(self, create: bool) -> int:
+        await self.aclose()
+        if not (create or self._path.exists()):
+            return 0
         try:
             self._path.parent.mkdir(parents=True, exist_ok=True)
             self._lock = self._resources.enter_context(Path(f"{self._path}.lock").open("a"))  # noqa: SIM115
-            self._reader, self._writer = self._connect(), self._connect()
+            self._reader, self._writer = self._new_connection(), self._new_connection()
             self._thread = self._resources.enter_context(ThreadPoolExecutor(1))
             with self._sole_writer():
-                is_new = not self._one("SELECT count(*) FROM sqlite_schema")[0]
-                if not is_new and self._one("PRAGMA application_id")[0] != _APPLICATION_ID:
+                run = self._writer.execute
+                is_new = not run("SELECT count(*) FROM sqlite_schema").fetchone()[0]
+                if not is_new and run("PRAGMA application_id").fetchone()[0] != _APPLICATION_ID:
                     raise InputError(f"{self._path} is another program's database")
                 self._writer.executescript(
-                    "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
-                    "PRAGMA secure_delete = ON;" + (_SCHEMA if is_new else "")
+                    "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;PRAGMA secure_delete = ON"
                 )
-            return int(self._one("PRAGMA user_version")[0])
-        except (OSError, sqlite3.Error, StateUnavailableError) as error:
-            cause = error.__cause__ or error
-            raise InputError(f"cannot open the state file {self._path}: {cause}") from None
+                self._file = self._path.stat()
+                return int(run("PRAGMA user_version").fetchone()[0])
+        except (OSError, sqlite3.Error) as error:
+            raise InputError(f"cannot open the state file {self._path}: {error}") from None
 
-    async def _close(self) -> None:
+    async def aclose(self) -> None:
+        self._file = None
         self._resources.close()
+
+    def _is_in_place(self) -> bool:
+        """SQLite would go on committing to a file that has been deleted or moved."""
+        with suppress(OSError):
+            return self._file is not None and os.path.samestat(self._file, self._path.stat())
+        return False
 
     def _failure(self, error: Exception) -> StateUnavailableError:
         return StateUnavailableError(f"the state file {self._path} is not usable: {error}")
 
-    def _one(self, query: str, *values: object) -> Any:
+    def _one(self, query: str, values: Any = ()) -> Any:
+        if self._file is None:
+            self.verified(None)
         try:
             return self._reader.execute(query, values).fetchone()
         except sqlite3.Error as error:
             raise self._failure(error) from error
 
-    async def read(self, users: Sequence[str]) -> Reading:
-        if len(users) == 1:
-            revision, record = self._one(_READ_ONE, users[0])
-            return Reading(revision, [orjson.loads(record)])
-        revision, records = self._one(_READ_MANY, _json(users))
-        return Reading(revision, orjson.loads(records))
+    async def _transact(self, work: Callable[[Head | None], Result]) -> Result:
+        """`work` gets the head, as it is inside the transaction."""
 
-    async def shared_since(self, revision: int) -> Shared:
-        latest, fields = self._one(_READ_SHARED, revision)
-        return Shared(latest, orjson.loads(fields))
+        def run() -> Result:
+            with self._sole_writer(), self._writer:
+                self._writer.execute("BEGIN IMMEDIATE")
+                return work(self._head_in(self._writer))
 
-    async def all_fields(self) -> AsyncIterator[list[tuple[str, str, str]]]:
         try:
-            cursor = self._reader.execute("SELECT user, field, value FROM user_fields")
-            while rows := cursor.fetchmany(100_000):
-                yield rows
+            return await asyncio.get_running_loop().run_in_executor(self._thread, run)
         except sqlite3.Error as error:
             raise self._failure(error) from error
 
-    async def _commit(self, changes: list[Change]) -> list[bool]:
+    @staticmethod
+    def _head_in(connection: sqlite3.Connection) -> Head | None:
         try:
-            loop = asyncio.get_running_loop()
-            return await loop.run_in_executor(self._thread, self._transact, changes)
-        except sqlite3.Error as error:
+            return _parse_head(connection.execute(f"SELECT {_HEAD}").fetchone()[0])
+        except sqlite3.OperationalError as error:
+            if "no such table" in str(error):
+                return None
+            raise
+
+    async def head(self) -> Head | None:
+        try:
+            if not self._is_in_place():
+                if self._file:
+                    # Its log, left under the old name, would be replayed into the next file there.
+                    self._reader.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+                await self._connect(create=False)
+            return self._head_in(self._reader) if self._file else None
+        except (sqlite3.Error, InputError) as error:
+            await self.aclose()
             raise self._failure(error) from error
 
-    def _transact(self, changes: list[Change]) -> list[bool]:
-        run = self._writer.execute
-        with self._sole_writer(), self._writer:
-            if not any(change.unless_exists or change.erase or change.shared for change in changes):
-                run(_SET_FIELDS, [_json([change.records for change in changes])])
-                return [True] * len(changes)
-            run("BEGIN IMMEDIATE")
-            return [self._apply(change) for change in changes]
+    async def read(self, ranges: Sequence[Range]) -> tuple[Head, list[list[Event]]]:
+        head, found = None if ranges else self._one(f"SELECT {_HEAD}")[0], []
+        for user, kinds, after, limit, newest_first in ranges:
+            head, rows = self._one(_range_query(kinds, newest_first), (user, after, limit))
+            found.append([] if rows == "[]" else [*map(Event._make, orjson.loads(rows))])
+        return self.verified(_parse_head(head)), found
 
-    def _apply(self, change: Change) -> bool:
-        run, exists = self._writer.execute, "SELECT 1 FROM user_fields WHERE user = ? AND field = ?"
-        if change.unless_exists and run(exists, (change.unless_exists, EXISTS)).fetchone():
-            return False
-        if change.erase:
-            run(_UNLINK, {"user": change.erase})
-            run("DELETE FROM user_fields WHERE user = ?", [change.erase])
-        if change.records:
-            run(_SET_FIELDS, [_json([change.records])])
-        if change.shared:
-            run(_SET_SHARED, [_json(change.shared)])
-        return True
+    async def look_up(self, keys: Sequence[Key]) -> list[Event | None]:
+        rows = orjson.loads(self._one(LOOK_UP, [as_json(keys)])[0])
+        return [*map({(row[0], row[2], row[3]): Event(*row) for row in rows}.get, keys)]
 
+    async def news(self, cursor: Cursor, limit: int) -> News:
+        head, rewound, *events = self._one(_NEWS, cursor._asdict() | {"limit": limit})
+        return News(self.verified(_parse_head(head)), bool(rewound), *map(orjson.loads, events))
 
-def _json(value: object) -> str:
-    return orjson.dumps(value).decode()
+    async def all_events(self) -> AsyncIterator[list[Event]]:
+        last = SHARED, "", ""
+        while rows := orjson.loads(self._one(_SCAN, last)[0]):
+            kind, _, user, target = rows[-1][:4]
+            last = user, kind, target
+            yield rows
+
+    async def delete(self, events: Sequence[Event]) -> None:
+        await self._transact(lambda _: self._writer.execute(_DELETE, [as_json(events)]))
+
+    async def _commit(
+        self, changes: list[Change], expected: Identity | None, above: int
+    ) -> list[Receipt] | None:
+        def commit(head: Head | None) -> list[Receipt] | None:
+            if head is None or head.loading or head.identity != expected:
+                return None
+            return Writer(self._writer, head, above, now()).commit(changes)
+
+        receipts = await self._transact(commit) if self._file else None
+        return receipts if self._is_in_place() else None
+
+    def _set_head(self, head: Head, exists: bool) -> None:
+        for statement in ["DELETE FROM head"] if exists else _SCHEMA:
+            self._writer.execute(statement)
+        self._writer.execute(_SET_HEAD, head)
+
+    async def _begin(self, head: Head) -> None:
+        await self._transact(lambda found: None if found else self._set_head(head, exists=False))
+
+    async def replace_head(self, head: Head, sequence: int) -> bool:
+        def replace(found: Head | None) -> bool:
+            if is_there := (found.sequence if found else 0) == sequence:
+                self._set_head(head, exists=found is not None)
+            return is_there
+
+        if self._file is None:
+            await self._connect(create=True)
+        return await self._transact(replace)
+
+    async def load(self, events: Sequence[Event]) -> None:
+        def load(head: Head | None) -> None:
+            if head and head.loading:
+                Writer(self._writer, head, 0, now()).load(events)
+
+        await self._transact(load)
+
+    async def finish_loading(self) -> None:
+        def finish(_: Head | None) -> None:
+            self._writer.execute("UPDATE head SET loading = ''")
+            for table in ("user_fields", "shared_fields"):
+                self._writer.execute(f"DROP TABLE IF EXISTS {table}")
+
+        await self._transact(finish)
+
+    async def _old_fields(self) -> AsyncIterator[list[OldField]]:
+        try:
+            rows = self._reader.execute(_OLD_FIELDS)
+            while fields := rows.fetchmany(_SCAN_ROWS):
+                yield fields
+        except sqlite3.Error as error:
+            if "no such table" not in str(error):  # which means that another process has finished
+                raise self._failure(error) from error

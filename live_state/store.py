@@ -1,60 +1,188 @@
 """The interface that SQLite and Redis share."""
 
+import asyncio
+import secrets
+import time
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Sequence
 from typing import Self
 
-from common.errors import InputError
+from common.errors import InputError, StateLostError, StateUnavailableError
 from live_state.batching import Batcher
-from live_state.changes import FORMAT_VERSION, Change, Reading, Shared
+from live_state.events import (
+    FORMAT_VERSION,
+    Change,
+    Cursor,
+    Event,
+    Head,
+    Identity,
+    Key,
+    News,
+    Range,
+    Receipt,
+)
+from live_state.migration import OldField, migrated_events
+
+PIECE = 1_000  # events in one read, so that none holds the store or the event loop for long
+
+
+def now() -> int:
+    return time.time_ns() // 1_000_000
 
 
 class Store(ABC):
-    """Use it with `async with`. Every call may raise `StateUnavailableError`."""
+    """Use it with `async with`, or call `open`. Any call may raise `StateUnavailableError`."""
 
     def __init__(self, location: str) -> None:
         self.location = location  # safe to print: it holds no password
-        self._writes = Batcher(self._commit)
+        # The state that this must be. If None, opening takes any, or starts one.
+        self.expected: Identity | None = None
+        self._highest_sequence = 0
+        self._writes = Batcher(self._commit_together)
 
     async def __aenter__(self) -> Self:
+        await self.open()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.aclose()
+
+    async def open(self, create: bool = True) -> Head | None:
+        """Connect, and migrate an older format. Returns None if there is no state here."""
         try:
-            found = await self._open()
+            found = await self._connect(create and self.expected is None)
             if found > FORMAT_VERSION:
                 raise InputError(
                     f"the state in {self.location} has format version {found}, and this release "
                     f"reads up to {FORMAT_VERSION}: upgrade socialjgcf"
                 )
+            is_new = found == 0 and create and self.expected is None
+            if found == 1 or is_new:
+                await self._begin(new_head("migration" if found else ""))
+            if (head := await self.head()) and head.loading.startswith("migration"):
+                await self._migrate(head)
+            head = await self.head()
         except BaseException:
-            await self._close()
+            await self.aclose()
             raise
-        return self
+        if head and not head.loading:
+            self.expected = self.expected or head.identity
+        return head
 
-    async def __aexit__(self, *_: object) -> None:
-        await self._close()
+    async def _migrate(self, head: Head) -> None:
+        """Safe to kill, and to run beside another.
 
-    async def write(self, change: Change) -> bool:
-        """Returns once the change is durable. False means that `unless_exists` stopped it."""
+        Loading an event twice does no harm, and the old fields go only once all are loaded.
+        """
+        async for fields in self._old_fields():
+            await self.load(migrated_events(fields, head.since))
+        await self.finish_loading()
+
+    async def check_durable(self) -> None:  # noqa: B027
+        """Raise `InputError` if the store is set up in a way that can lose writes."""
+
+    def verified(self, head: Head | None) -> Head:
+        """The head, if it is that of the expected state."""
+        if head and head.loading:
+            raise StateUnavailableError(f"the {head.loading} into {self.location} has not finished")
+        if head is None or (self.expected and head[:3] != self.expected):
+            if head is None or not (self.expected and head.identity.stands_for(self.expected)):
+                raise StateLostError(self.location, is_empty=head is None or not head.sequence)
+            self.expected = head.identity
+        self._highest_sequence = max(self._highest_sequence, head.sequence)
+        return head
+
+    async def write(self, change: Change) -> Receipt:
+        """Returns once the change is durable."""
         return await self._writes.submit(change)
 
-    @abstractmethod
-    async def read(self, users: Sequence[str]) -> Reading:
-        """These users' records, in one round trip."""
+    async def _commit_together(self, changes: list[Change]) -> list[Receipt]:
+        while True:
+            receipts = await self._commit(changes, self.expected, self._highest_sequence)
+            if receipts is not None:
+                return receipts
+            head = self.verified(await self.head())  # raises, unless the new state may be used
+            self.expected = head.identity
+
+    async def record(self, user: str, kinds: str, after: int) -> tuple[Head, list[Event]]:
+        """All of a user's events of these kinds, however many, read in pieces."""
+        head, (events,) = await self.read([Range(user, kinds, after, PIECE)])
+        if len(events) == PIECE:
+            events = await self.whole(Range(user, kinds, after, PIECE), events)
+        return head, events
+
+    async def whole(self, asked: Range, events: list[Event]) -> list[Event]:
+        """The rest of a range whose first piece, `events`, reached its limit."""
+        if len(events) < asked.limit:
+            return events
+        for kind in asked.kinds[asked.kinds.index(events[-1].kind) :]:
+            while True:
+                await asyncio.sleep(0)  # other requests get their turn
+                after = events[-1].sequence if events[-1].kind == kind else asked.after
+                _, (piece,) = await self.read([Range(asked.user, kind, after, PIECE)])
+                events += piece
+                if len(piece) < PIECE:
+                    break
+        return events
 
     @abstractmethod
-    async def shared_since(self, revision: int) -> Shared:
-        """The shared fields that were set after a revision."""
+    async def head(self) -> Head | None:
+        """Not verified. None if there is no state here."""
 
     @abstractmethod
-    def all_fields(self) -> AsyncIterator[list[tuple[str, str, str]]]:
-        """Every user's fields as (user, field, value), in chunks, perhaps with repeats."""
+    async def read(self, ranges: Sequence[Range]) -> tuple[Head, list[list[Event]]]:
+        """The events in each range, in one round trip."""
 
     @abstractmethod
-    async def _open(self) -> int:
-        """Connect, set the store up if it is new, and return its format version."""
+    async def look_up(self, keys: Sequence[Key]) -> list[Event | None]: ...
 
     @abstractmethod
-    async def _close(self) -> None: ...
+    async def news(self, cursor: Cursor, limit: int) -> News:
+        """Up to `limit` shared events after the cursor, and as much activity, in their order."""
 
     @abstractmethod
-    async def _commit(self, changes: list[Change]) -> list[bool]:
-        """Apply the changes in order, in one transaction."""
+    def all_events(self) -> AsyncIterator[list[Event]]:
+        """Every event as a plain list, in pieces. One written meanwhile may be missed."""
+
+    @abstractmethod
+    async def delete(self, events: Sequence[Event]) -> None:
+        """Delete these events, but none that has replaced them."""
+
+    @abstractmethod
+    async def load(self, events: Sequence[Event]) -> None:
+        """While loading, add the events whose keys are new. One without a sequence gets one."""
+
+    @abstractmethod
+    async def finish_loading(self) -> None:
+        """Open the state for use, and drop any fields of format 1."""
+
+    @abstractmethod
+    async def replace_head(self, head: Head, sequence: int) -> bool:
+        """Set the head if the store has got to exactly `sequence`, which is 0 if it is empty."""
+
+    @abstractmethod
+    async def aclose(self) -> None: ...
+
+    @abstractmethod
+    async def _connect(self, create: bool) -> int:
+        """Returns the format version, or 0 if there is no state here."""
+
+    @abstractmethod
+    async def _begin(self, head: Head) -> None:
+        """Set up today's format, unless another process just has."""
+
+    @abstractmethod
+    def _old_fields(self) -> AsyncIterator[list[OldField]]: ...
+
+    @abstractmethod
+    async def _commit(
+        self, changes: list[Change], expected: Identity | None, above: int
+    ) -> list[Receipt] | None:
+        """Apply the changes in one transaction, with sequences `above` a number.
+
+        Does nothing and returns None if the store holds any other state, or is loading.
+        """
+
+
+def new_head(loading: str = "", replaces: str = "") -> Head:
+    return Head(secrets.token_hex(8), now(), replaces, loading)

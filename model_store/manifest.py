@@ -5,6 +5,8 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from common.events import NO_TIME
+
 FORMAT_VERSION = 3
 
 
@@ -23,6 +25,23 @@ class Search(BaseModel):
     recall: float = 1.0
 
 
+class Learned(BaseModel):
+    """How much of the live state a version holds. Times are Unix milliseconds."""
+
+    state: str = ""  # the state's name, and when it was created, imported or accepted
+    since: int = 0
+    sequence: int = 0  # of the last event that it learned from
+    tick: int = 0
+    erasures: int = 0
+    latest_time: int = NO_TIME  # of any statement, from the inputs too
+    complete_until: int | None = None
+    carried: list[str] = []  # what gave way before then: kinds, or a kind and a value
+
+    def supersedes(self, kind: str, value: str, time: int) -> bool:
+        is_carried = kind in self.carried or kind + value in self.carried
+        return is_carried and self.complete_until is not None and time < self.complete_until
+
+
 class Manifest(BaseModel):
     """What a version is, and how it was made."""
 
@@ -35,3 +54,4 @@ class Manifest(BaseModel):
     friend_signal: float | None
     seconds: dict[str, float]
     search: Search = Search()
+    learned: Learned = Learned()

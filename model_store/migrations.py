@@ -29,6 +29,17 @@ def migrated_arrays(stored: int, mapped: Callable[[str], NDArray[Any]]) -> Array
             "model.hidden": np.zeros(items, np.bool_),
             "model.authors.utf8": np.empty(0, np.uint8),
             "model.authors.offsets": np.zeros(items + 1, np.int64),
+            "model.retired": np.zeros(items, np.bool_),
+            "model.author_keys": np.zeros(items, np.uint64),
+            "model.authored.authors": np.empty(0, np.uint64),
+            "model.authored.rows": NO_ROWS,
             "model.published": np.full(items, NO_TIME),
+            "model.dates": np.full(items, NO_TIME),
+            "model.pair_times.offsets": none_for_any_user,
+            "model.pair_times.keys": np.empty(0, np.uint64),
+            "model.pair_times.times": np.empty(0, np.int64),
+            "model.waiting_offsets": none_for_any_user,
+            "model.waiting_links.utf8": np.empty(0, np.uint8),
+            "model.waiting_links.offsets": np.zeros(1, np.int64),
         }
     return arrays

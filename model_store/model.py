@@ -6,7 +6,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from common.arrays import Codes, Floats, Mask, Offsets, Rows, Times
+from common.arrays import Codes, Floats, Keys, Mask, Offsets, Rows, Times
+from model_store.authored import Authored
+from model_store.pair_times import PairTimes
 from model_store.ragged import Ragged
 from model_store.vocabulary import Strings, Vocabulary
 
@@ -63,12 +65,24 @@ class Model:
     blocks: Ragged  # whom each user blocks
     blocked_by: Ragged
     hidden: Mask  # (items,)
+    retired: Mask  # (items,): a complete catalog lacked them
     authors: Strings  # each item's; "" where the catalog has none
+    author_keys: Keys  # their fingerprints, or 0
+    authored: Authored
     published: Times  # each item's, or NO_TIME
+    dates: Times  # when each was published or, failing that, first heard of; or NO_TIME
+    pair_times: PairTimes
+    # Each user's links that are not in force: to ids that are nobody yet, or under a block.
+    waiting_offsets: Offsets
+    waiting_links: Strings  # a kind's letter, a value's, and the target
     titles: Strings  # "" where the catalog has none
     categories: Vocabulary
     item_categories: Ragged
     category_items: Ragged
+
+    def waiting_of(self, user: int) -> list[str]:
+        offsets = self.waiting_offsets.data
+        return [self.waiting_links[n] for n in range(offsets[user], offsets[user + 1])]
 
 
 @dataclass(frozen=True, kw_only=True)

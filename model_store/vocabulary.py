@@ -11,19 +11,31 @@ import numpy as np
 from numpy.typing import NDArray
 from xxhash import xxh3_64_digest, xxh3_64_intdigest
 
-from common.arrays import Offsets, Rows
+from common.arrays import Keys, Offsets, Rows
 
 FINGERPRINT_BYTES = 6
 _DROPPED_BITS = 64 - 8 * FINGERPRINT_BYTES
 _DECODED_ROWS = 20_000  # kept as Python strings in each worker
 
 
-def _hash(encoded: bytes) -> int:
-    return xxh3_64_intdigest(encoded) >> _DROPPED_BITS
+def fingerprint(text: str) -> int:
+    """A short stand-in for an id, which means the same in every model version."""
+    return xxh3_64_intdigest(text.encode()) >> _DROPPED_BITS
+
+
+def fingerprint_array(ids: Iterable[str]) -> Keys:
+    digests = np.fromiter(map(xxh3_64_intdigest, map(str.encode, ids)), np.uint64)
+    return digests >> np.uint64(_DROPPED_BITS)
+
+
+def unpacked(prints: bytes) -> list[int]:
+    """The reverse of `fingerprints`."""
+    starts = range(0, len(prints), FINGERPRINT_BYTES)
+    return [int.from_bytes(prints[start : start + FINGERPRINT_BYTES]) for start in starts]
 
 
 def fingerprints(ids: Iterable[str]) -> bytes:
-    """Short stand-ins for ids, end to end, that mean the same in every model version."""
+    """The ids' fingerprints, end to end."""
     digests = bytearray().join(map(xxh3_64_digest, map(str.encode, ids)))
     for length in range(8, FINGERPRINT_BYTES, -1):
         del digests[length - 1 :: length]  # every digest's last byte, with no loop over them
@@ -86,7 +98,7 @@ class Vocabulary:
 
     @classmethod
     def of(cls, ids: Sequence[str]) -> Self:
-        hashes = np.array([_hash(text.encode()) for text in ids], np.uint64)
+        hashes = fingerprint_array(ids)
         count = len(ids) + 1
         bucket = (hashes % np.uint64(count)).astype(np.int32)
         order = np.argsort(bucket, kind="stable").astype(np.int32)
@@ -100,18 +112,18 @@ class Vocabulary:
     def __len__(self) -> int:
         return len(self.hashes)
 
-    def _rows_with(self, fingerprint: int) -> list[int]:
+    def _rows_with(self, wanted: int) -> list[int]:
         """The rows of the ids with this fingerprint: nearly always one, or none."""
         hashes, hash_rows, buckets = self._views
-        bucket, rows = fingerprint % (len(buckets) - 1), []
+        bucket, rows = wanted % (len(buckets) - 1), []
         for place in range(buckets[bucket], buckets[bucket + 1]):
-            if hashes[place] == fingerprint:
+            if hashes[place] == wanted:
                 rows.append(hash_rows[place])
         return rows
 
     def row(self, text: str) -> int | None:
         """The id's row, or None if the model does not have it."""
-        for row in self._rows_with(_hash(text.encode())):
+        for row in self._rows_with(fingerprint(text)):
             if self.ids[row] == text:
                 return row
         return None
@@ -120,8 +132,10 @@ class Vocabulary:
         """The distinct rows of those ids that the model has, in rising order."""
         return np.array(sorted({r for r in map(self.row, texts) if r is not None}), np.int32)
 
-    def fingerprint_rows(self, prints: bytes) -> Rows:
-        """The rows of all the ids that `fingerprints` could have made these bytes from."""
-        starts = range(0, len(prints), FINGERPRINT_BYTES)
-        each = (int.from_bytes(prints[start : start + FINGERPRINT_BYTES]) for start in starts)
-        return np.array([row for one in each for row in self._rows_with(one)], np.int32)
+    def rows_of(self, texts: Sequence[str]) -> Rows:
+        """Each id's row, or -1."""
+        return np.array([-1 if row is None else row for row in map(self.row, texts)], np.int32)
+
+    def fingerprint_rows(self, prints: Iterable[int]) -> list[int]:
+        """The rows of all the ids that have these fingerprints."""
+        return [row for one in prints for row in self._rows_with(one)]

@@ -1,103 +1,91 @@
-"""A model's catalog and users, with the live edits and erasures laid over them."""
+"""One worker's copy of what everyone has written since a model was trained."""
 
+import asyncio
 from collections.abc import Sequence
 
 import numpy as np
-import orjson
 
-from common.arrays import NO_ROWS, Rows
-from live_state import changes
-from live_state.changes import Shared
-from model_store.model import Model
+from common.events import Kind, Value
+from live_state.events import Cursor, Event, Head, News
+from live_state.store import PIECE, Store
+from model_store.manifest import Learned
+from model_store.storage import Version
+from ranking.catalog import Catalog
 
-_CACHED_FILTERS = 64
+_NO_ACTIVITY = 2**52  # a position after any
 
 
 class Overlay:
-    """One worker's copy of the shared record, as of `revision`."""
-
-    def __init__(self, model: Model) -> None:
-        self._model = model
-        self.revision = 0
-        self.erased: set[str] = set()
-        self.erased_rows = np.zeros(len(model.users), np.bool_)
-        self.hidden_rows = model.hidden.copy()
-        self.any_hidden = bool(model.hidden.any())
-        self._hidden: dict[str, bool] = {}
-        self._titles: dict[str, str] = {}
-        self._categories: dict[str, list[str]] = {}
-        self._recategorized = np.zeros(len(model.items), np.bool_)
-        self._added_rows: dict[str, set[int]] = {}  # by category
-        # Not lru_cache on a method, whose reference cycle would keep a replaced model mapped.
-        self._cached_rows: dict[frozenset[str], Rows] = {}
-
-    def apply(self, shared: Shared) -> None:
-        if shared.revision <= self.revision:
-            return  # another request has fetched these already
-        for field, value in shared.fields.items():
-            kind, name = field[0], field[1:]
-            if kind == changes.ERASED:
-                self.erased.add(name)
-                self.erased_rows[self._model.users.known_rows([name])] = True
-            elif kind == changes.HIDDEN:
-                self._hidden[name] = value == changes.ON
-                self.hidden_rows[self._model.items.known_rows([name])] = self._hidden[name]
-                self.any_hidden |= self._hidden[name]
-            elif kind == changes.TITLE:
-                self._titles[name] = value
-            else:
-                self._recategorize(name, orjson.loads(value))
-        self.revision = shared.revision
-
-    def _recategorize(self, item: str, categories: list[str]) -> None:
-        if (row := self._model.items.row(item)) is not None:
-            for category in self._categories.get(item, ()):
-                self._added_rows[category].discard(row)
-            for category in categories:
-                self._added_rows.setdefault(category, set()).add(row)
-            self._recategorized[row] = True
-            self._cached_rows.clear()
-        self._categories[item] = categories
-
-    def category_rows(self, categories: frozenset[str]) -> Rows:
-        """The items in any of these categories."""
-        if categories not in self._cached_rows:
-            if len(self._cached_rows) == _CACHED_FILTERS:
-                del self._cached_rows[next(iter(self._cached_rows))]
-            self._cached_rows[categories] = self._find_category_rows(categories)
-        return self._cached_rows[categories]
-
-    def _find_category_rows(self, categories: frozenset[str]) -> Rows:
-        model = self._model
-        trained = [model.category_items[n] for n in model.categories.known_rows(categories)]
-        rows = np.concatenate([NO_ROWS, *trained])
-        added = [row for category in categories for row in self._added_rows.get(category, ())]
-        rows = np.sort(
-            np.concatenate([rows[~self._recategorized[rows]], np.array(added, np.int32)])
+    def __init__(self, version: Version, head: Head | None) -> None:
+        """`head` is that of the store to be followed, if there is one."""
+        self._model, learned = version.model, version.manifest.learned
+        # A model that learned from some other state has learned nothing of this one.
+        self.learned = (
+            learned
+            if head and learned.state == head.name
+            else Learned(latest_time=learned.latest_time)
         )
-        return rows[np.diff(rows, prepend=-1) > 0]  # np.unique takes twenty times as long
+        self.identity = head.identity if head else None
+        self.catalog = Catalog(version.model)
+        self.members: set[str] = set()  # users whom the model lacks
+        self.erased: dict[
+            str, int
+        ] = {}  # since training: the event's sequence, or 0 if they are back
+        self.is_stale = False  # the store has lost events that this holds, so it must be replaced
+        self.erased_rows = np.zeros(len(version.model.users), np.bool_)
+        self._cursor = Cursor(0, self.learned.sequence, _NO_ACTIVITY)
+        self._shared_sequence = -1  # the head's, when all was read
+        self._reading = asyncio.Lock()
 
     def user_row(self, user: str) -> int | None:
-        """An erased id may sign up again, but nothing that a model holds on it counts."""
+        """An erased id may sign up again, but nothing that an older model holds on it counts."""
         return None if user in self.erased else self._model.users.row(user)
 
-    def titles(self, rows: Sequence[int], ids: Sequence[str]) -> list[str]:
-        trained = self._model.titles.take(rows)
-        return list(map(self._titles.get, ids, trained)) if self._titles else trained
+    def exists(self, user: str) -> bool:
+        return user in self.members or self.user_row(user) is not None
 
-    def item(self, item: str) -> dict[str, object] | None:
-        """The catalog's entry, or None for an item in neither the model nor the live catalog."""
-        model, row = self._model, self._model.items.row(item)
-        if row is not None:
-            title = model.titles[row]
-            categories = model.categories.ids.take(model.item_categories[row].tolist())
-        elif item in self._hidden or item in self._titles or item in self._categories:
-            title, categories = "", []
-        else:
-            return None
-        return {
-            "id": item,
-            "title": self._titles.get(item, title) or None,
-            "categories": self._categories.get(item, categories),
-            "hidden": self._hidden.get(item, row is not None and bool(model.hidden[row])),
-        }
+    def is_behind(self, head: Head) -> bool:
+        return head.shared_sequence != self._shared_sequence
+
+    async def catch_up(self, store: Store, head: Head | None = None, piece: int = PIECE) -> None:
+        """Read on, a piece at a time, as far as `head` or else to the end."""
+        async with self._reading:
+            if head and head.sequence <= self._cursor.sequence and not self.is_behind(head):
+                return  # another request has just read these
+            while True:
+                news = await store.news(self._cursor, piece)
+                self.is_stale |= news.rewound or news.head.identity != self.identity
+                self._apply(news)
+                if len(news.shared) < piece:
+                    self._shared_sequence = news.head.shared_sequence
+                    return
+                await asyncio.sleep(0)  # other requests get their turn
+
+    def _apply(self, news: News) -> None:
+        by_kind: dict[str, list[Event]] = {}
+        for event in news.shared:
+            by_kind.setdefault(event[0], []).append(event)
+        # Erasures first: an erasure deletes its MEMBER event, so any here came after it.
+        for kind in sorted(by_kind, key=lambda kind: kind != Kind.ERASED):
+            _, sequences, _, targets, values, times, *_ = zip(*by_kind[kind], strict=True)
+            if kind == Kind.ERASED:
+                self._erase(targets, values, sequences)
+            elif kind == Kind.MEMBER:
+                rows = self._model.users.rows_of(targets).tolist()
+                new = (
+                    user
+                    for user, row in zip(targets, rows, strict=True)
+                    if row < 0 or user in self.erased
+                )
+                self.members.update(new)
+            else:
+                self.catalog.edit(kind, targets, values, times)
+        shared = news.shared[-1][1] if news.shared else self._cursor.shared_sequence
+        self._cursor = Cursor(news.head.sequence, shared, self._cursor.position)
+
+    def _erase(self, users: Sequence[str], values: Sequence[str], sequences: Sequence[int]) -> None:
+        for user, value, sequence in zip(users, values, sequences, strict=True):
+            self.erased[user] = sequence if value == Value.ON else 0
+        self.members.difference_update(users)
+        rows = self._model.users.rows_of(users)
+        self.erased_rows[rows[rows >= 0]] = True

@@ -1,130 +1,172 @@
-"""Who a user is now: `(trained ∪ added) − removed`."""  # noqa: RUF002
+"""Who a user is now: what the model holds on them, and their later events over that."""
 
-from collections.abc import AsyncIterator, Callable, Sequence
-from dataclasses import dataclass
-from heapq import nlargest
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from common.arrays import NO_ROWS, Rows
-from live_state.changes import EXISTS, FRIEND, LIKE, ON, SEEN, Record
-from live_state.store import Store
+from common.arrays import NO_FLOATS, NO_ROWS, Rows
+from common.events import VIEW_STRENGTH, Kind, Value, write_stands
+from live_state.events import Event
 from model_store.model import Model
+from model_store.vocabulary import fingerprint
 from ranking.overlay import Overlay
 from ranking.profile import Profile
 from ranking.scorer import Scorer
 
-_RECORDS_AT_ONCE = 1_000  # in one round trip, so that no read holds the store for long
-_MOST_NEW_FRIENDS = 200
-_MOST_FIELDS_OF_A_FRIEND = 1_000
+# A user's followers can be millions, and do not matter to their list.
+OWN_KINDS = "".join(sorted((Kind.LIKE, Kind.CONTACT, Kind.FOLLOW, Kind.BLOCK, Kind.BLOCKED_BY)))
+_MOST_OWN_ITEMS = 100_000  # by one author
+
+Edits = dict[str, dict[str, str]]  # by kind and then target, the value that stands
 
 
 @dataclass(slots=True)
 class Person:
-    """A profile, and the ids in it that the model has no row for."""
+    """A profile, and what goes with it that the model has no row for."""
 
+    id: str
     profile: Profile
+    edits: Edits = field(default_factory=dict)
     other_follows: Sequence[str] = ()
-    other_likes: Sequence[str] = ()
-    new_follow_ids: Sequence[str] = ()  # one for each of `profile.new_friends`
+    new_follow_ids: Sequence[str] = ()  # one for each of `profile.new_follows`
+
+
+def targets_with(edits: Edits, kind: Kind, *values: Value) -> list[str]:
+    return [target for target, value in edits.get(kind, {}).items() if value in values]
 
 
 class People:
-    """Reads users' live records and resolves them against one model."""
+    def __init__(self, model: Model, scorer: Scorer, overlay: Overlay) -> None:
+        self._model, self._scorer, self.overlay = model, scorer, overlay
 
-    def __init__(self, model: Model, scorer: Scorer, store: Store | None) -> None:
-        self._model, self._scorer, self._store = model, scorer, store
-        self.overlay = Overlay(model)
+    def trained_profile(self, row: int) -> Profile:
+        return self._scorer.trained_profile(row)
 
-    async def records(self, users: Sequence[str]) -> list[Record]:
-        """Also brings the overlay up to the moment of the reading."""
-        if self._store is None:
-            return [{} for _ in users]
-        known = self.overlay.revision
-        revision, records = await self._store.read(users)
-        if revision < known:  # the store was emptied, or restored from a backup
-            overlay = Overlay(self._model)
-            overlay.apply(await self._store.shared_since(0))
-            self.overlay = overlay
-        elif revision > self.overlay.revision:
-            overlay = self.overlay
-            overlay.apply(await self._store.shared_since(overlay.revision))
-        return records
+    def has_taste(self, profile: Profile) -> bool:
+        return self._scorer.source(profile) != "popular"
 
-    async def each_record(self, users: Sequence[str]) -> AsyncIterator[tuple[str, Record]]:
-        """`records` for any number of users."""
-        for start in range(0, len(users), _RECORDS_AT_ONCE):
-            some = users[start : start + _RECORDS_AT_ONCE]
-            for pair in zip(some, await self.records(some), strict=True):
-                yield pair
+    def events_after(self, user: str) -> int:
+        """The sequence up to which the model has the user's events."""
+        return 0 if self.overlay.user_row(user) is None else self.overlay.learned.sequence
 
-    async def refresh(self) -> Overlay:
-        """The catalog edits and erasures, as of now."""
-        await self.records(())
-        return self.overlay
+    def edits(self, row: int | None, events: Iterable[Event]) -> Edits:
+        """What stands for each pair that the events, or the model's waiting links, name."""
+        edits: Edits = {}
+        model, learned = self._model, self.overlay.learned
+        if row is not None and len(model.waiting_links):
+            for text in model.waiting_of(row):
+                if text[2:] not in self.overlay.erased:
+                    edits.setdefault(text[0], {})[text[2:]] = text[1]
+        for kind, sequence, _, target, value, time, _, _ in events:
+            if sequence <= learned.sequence and (
+                row is not None or learned.supersedes(kind, value, time)
+            ):
+                continue
+            if row is not None and time <= learned.latest_time:
+                known = model.pair_times.find(row, kind, target)
+                value = value if known is None or write_stands(time, known[1]) else known[0]
+            edits.setdefault(kind, {})[target] = value
+        return edits
 
-    def resolve(self, user: str, record: Record) -> Person | None:
+    def resolve(self, user: str, events: Iterable[Event]) -> Person | None:
         """None for someone who is in neither the model nor the live state."""
-        overlay, row = self.overlay, self.overlay.user_row(user)
-        if row is not None:
+        overlay, model = self.overlay, self._model
+        if (row := overlay.user_row(user)) is not None:
             profile = self._scorer.trained_profile(row)
-            if len(self._model.seen.rows):
-                profile.seen = self._model.seen[row]
+            if len(model.seen.rows):
+                profile.seen = model.seen[row]
             if overlay.erased and (gone := overlay.erased_rows[profile.follows]).any():
                 profile.follows, profile.as_trained = profile.follows[~gone], False
-        elif EXISTS in record:
+        elif user in overlay.members:
             profile = Profile(NO_ROWS, NO_ROWS)
         else:
             return None
-        if not record:
-            return Person(profile)
-        on: dict[str, list[str]] = {LIKE: [], FRIEND: [], SEEN: []}
-        off: dict[str, list[str]] = {LIKE: [], FRIEND: [], SEEN: []}
-        for field, value in record.items():
-            if (ids := (on if value == ON else off).get(field[0])) is not None:
-                ids.append(field[1:])
-        item_row = self._model.items.row
-        likes, other_likes = _edited(profile.likes, on[LIKE], off[LIKE], item_row)
-        follows, other_follows = _edited(profile.follows, on[FRIEND], off[FRIEND], overlay.user_row)
-        profile.seen, _ = _edited(profile.seen, on[SEEN], off[SEEN], item_row)
-        profile.as_trained &= likes is profile.likes and follows is profile.follows
-        if len(profile.strengths):
-            before = dict(zip(profile.likes.tolist(), profile.strengths.tolist(), strict=True))
-            before |= dict.fromkeys(self._model.items.known_rows(on[LIKE]).tolist(), 1)
-            profile.strengths = np.array([before[row] for row in likes.tolist()], np.float32)
-        profile.likes, profile.follows = likes, follows
-        return Person(profile, other_follows, other_likes)
+        return self.edited(Person(user, profile, self.edits(row, events)))
 
-    async def add_new_follows(self, person: Person) -> None:
-        """Look up the friends who joined after training, so that their tastes count too."""
-        if not person.other_follows:
-            return
-        ids = sorted(person.other_follows)[:_MOST_NEW_FRIENDS]
-        found = {}
-        for other, record in zip(ids, await self.records(ids), strict=True):
-            # Their own friends matter only if they have no likes, and are slow to look up.
-            if len(record) > _MOST_FIELDS_OF_A_FRIEND:
-                record = dict(
-                    nlargest(_MOST_FIELDS_OF_A_FRIEND, record.items())
-                )  # EXISTS sorts last
-            resolved = self.resolve(other, {f: v for f, v in record.items() if f[0] != FRIEND})
-            if resolved and not len(resolved.profile.likes):
-                resolved = self.resolve(other, record)
-            if resolved and self._scorer.source(resolved.profile) != "popular":
-                found[other] = resolved.profile
-        if found:
-            person.new_follow_ids, person.profile.new_follows = list(found), tuple(found.values())
-            person.profile.as_trained = False
+    def edited(self, person: Person) -> Person:
+        """Lays the person's edits over their profile."""
+        edits = person.edits
+        if Kind.LIKE in edits or Kind.CONTACT in edits:
+            self._edit_items(person.profile, edits)
+        if not edits.keys() <= {Kind.LIKE, Kind.CONTACT}:
+            self._edit_follows(person)
+        if self.overlay.catalog.has_authors:
+            authors = np.array(
+                [*map(fingerprint, [person.id, *self.kept_apart(person)])], np.uint64
+            )
+            if len(theirs := self.overlay.catalog.rows_by(authors, _MOST_OWN_ITEMS)):
+                person.profile.seen = np.union1d(person.profile.seen, theirs)
+        return person
+
+    def _edit_items(self, profile: Profile, edits: Edits) -> None:
+        catalog = self.overlay.catalog
+        before = dict(zip(profile.likes.tolist(), profile.all_strengths.tolist(), strict=True))
+        strengths, seen = before.copy(), set(profile.seen.tolist())
+        for row, value in _by_row(edits.get(Kind.LIKE), catalog.row):
+            if value == Value.ON:
+                strengths[row] = 1
+            elif strengths.get(row) == 1:
+                del strengths[row]
+        for row, value in _by_row(edits.get(Kind.CONTACT), catalog.row):
+            (seen.add if value in (Value.SEEN, Value.DISLIKE) else seen.discard)(row)
+            if strengths.get(row) != 1:
+                strengths.pop(row, None)
+                if value == Value.VIEW:
+                    strengths[row] = _VIEW
+        if strengths != before:
+            # The model has no vector for a new item, so here that is only excluded.
+            seen.update(row for row in strengths if row >= catalog.trained)
+            rows = sorted(row for row in strengths if row < catalog.trained)
+            found = [*map(strengths.__getitem__, rows)]
+            profile.as_trained &= dict(zip(rows, found, strict=True)) == before
+            profile.likes = np.array(rows, np.int32)
+            profile.strengths = np.array(found, np.float32) if _VIEW in found else NO_FLOATS
+        profile.seen = np.array(sorted(seen), np.int32)
+
+    def _edit_follows(self, person: Person) -> None:
+        profile, row_of, apart = person.profile, self.overlay.user_row, self.kept_apart(person)
+        before = set(profile.follows.tolist())
+        rows, others = before.copy(), []
+        ended = dict.fromkeys(apart, Value.OFF)
+        for other, value in (person.edits.get(Kind.FOLLOW, {}) | ended).items():
+            if (row := row_of(other)) is not None:
+                (rows.add if value == Value.ON else rows.discard)(row)
+            elif value == Value.ON:
+                others.append(other)
+        person.other_follows = others
+        if rows != before:
+            profile.follows, profile.as_trained = np.array(sorted(rows), np.int32), False
+
+    def linked(self, person: Person, kind: Kind) -> set[str]:
+        """Whom the person blocks, or is blocked by."""
+        model, row = self._model, person.profile.row
+        trained = model.blocks if kind == Kind.BLOCK else model.blocked_by
+        found = set(targets_with(person.edits, kind, Value.ON))
+        if row >= 0 and len(trained.rows):
+            known = model.users.ids.take(trained[row].tolist())
+            unedited = (other for other in known if other not in person.edits.get(kind, ()))
+            found.update(other for other in unedited if other not in self.overlay.erased)
+        return found
+
+    def kept_apart(self, person: Person) -> set[str]:
+        return self.linked(person, Kind.BLOCK) | self.linked(person, Kind.BLOCKED_BY)
+
+    def not_to_suggest(self, person: Person) -> Rows:
+        """The person, and those whom they follow, have unfollowed, or are kept apart from."""
+        model, profile = self._model, person.profile
+        named = [*person.edits.get(Kind.FOLLOW, ()), *self.kept_apart(person)]
+        rows = [profile.follows, model.users.known_rows([person.id, *named])]
+        return np.concatenate(
+            [*rows, model.unfollowed[profile.row] if profile.row >= 0 else NO_ROWS]
+        )
 
 
-def _edited(
-    trained: Rows, added: list[str], removed: list[str], row_of: Callable[[str], int | None]
-) -> tuple[Rows, list[str]]:
-    """The rows after the edits (`trained` itself if they are the same), and the unknown ids."""
-    if not (added or removed):
-        return trained, []
-    found = [*map(row_of, added)]
-    before = set(trained.tolist())
-    after = before.union([row for row in found if row is not None]).difference(map(row_of, removed))
-    unknown = [text for text, row in zip(added, found, strict=True) if row is None]
-    return (trained if after == before else np.array(sorted(after), np.int32)), unknown
+_VIEW = float(np.float32(VIEW_STRENGTH))  # as it comes back from an array
+
+
+def _by_row(
+    values: dict[str, str] | None, row_of: Callable[[str], int | None]
+) -> list[tuple[int, str]]:
+    found = ((row_of(target), value) for target, value in (values or {}).items())
+    return [(row, value) for row, value in found if row is not None]

@@ -7,30 +7,47 @@ from typing import Any
 import numpy as np
 
 from common.arrays import NO_ROWS, unit_rows
+from live_state.events import Head
 from live_state.store import Store
 from model_store.storage import Version
-from ranking.people import People
+from model_store.vocabulary import unpacked
+from ranking.overlay import Overlay
+from ranking.people import People, Person
 from ranking.profile import Profile
-from ranking.retrievers import best_retriever
+from ranking.reader import Reader
 from ranking.scorer import Scorer
-from ranking.search import Filters, Query, Ranked, Searcher, member_mask
+from ranking.search import Filters, Query, Ranked, Retriever, Searcher, member_mask
 
 
 class Recommender:
-    def __init__(self, version: Version, store: Store | None) -> None:
+    def __init__(
+        self,
+        version: Version,
+        retriever: Retriever | None = None,
+        store: Store | None = None,
+        head: Head | None = None,
+    ) -> None:
         self.manifest, self.model, self._stored = version.manifest, version.model, version.shortcuts
-        tables = version.model.tables
-        self.scorer = Scorer(tables, best_retriever(tables, version.shortcuts.quantized))
-        self.people = People(version.model, self.scorer, store)
+        self.scorer = Scorer(version.model.tables, retriever)
+        self.overlay = Overlay(version, head)
+        self.catalog = self.overlay.catalog
+        self.people = People(version.model, self.scorer, self.overlay)
+        self.reader = Reader(self.people, store)
+
+    def try_a_list(self) -> None:
+        """Checks the model end to end, and loads the kernels before any request."""
+        scorer = self.scorer
+        self.described(
+            scorer.items.top(scorer.query(scorer.trained_profile(0)), 1, scorer.unfiltered)
+        )
 
     def catalog_filters(self, categories: Sequence[str] = ()) -> Filters:
         """Filters that leave out hidden items and, if categories are given, items in none of them.
 
         Call this on the event loop: it reads the overlay, which requests update there.
         """
-        overlay = self.people.overlay
-        allowed = overlay.category_rows(frozenset(categories)) if categories else None
-        return Filters(overlay.hidden_rows, NO_ROWS, allowed)
+        allowed = self.catalog.category_rows(frozenset(categories)) if categories else None
+        return Filters(self.catalog.unserved, NO_ROWS, allowed)
 
     def narrowed(
         self,
@@ -40,11 +57,12 @@ class Recommender:
         already_shown: bytes = b"",
     ) -> Filters:
         """Adds a request's own ids to the filters. `already_shown` is the cursor's fingerprints."""
-        items, (hidden, excluded, allowed) = self.model.items, filters
+        catalog, (hidden, excluded, allowed) = self.catalog, filters
         if exclude or already_shown:
-            excluded = np.union1d(items.known_rows(exclude), items.fingerprint_rows(already_shown))
+            shown = catalog.fingerprint_rows(unpacked(already_shown))
+            excluded = np.union1d(catalog.known_rows(exclude), shown)
         if allow is not None:
-            rows = items.known_rows(allow)
+            rows = catalog.known_rows(allow)
             allowed = rows if allowed is None else rows[member_mask(rows, allowed)]
         return Filters(hidden, excluded, allowed)
 
@@ -56,10 +74,10 @@ class Recommender:
         """
         depth, allowed = self._stored.top_rows.shape[1], filters.allowed
         # How many stored items might pass: twice the allowed share, as tastes cluster.
-        likely = depth if allowed is None else 2 * depth * len(allowed) / len(filters.hidden)
+        likely = depth if allowed is None else 2 * depth * len(allowed) / self.catalog.trained
         if profile.as_trained and k <= likely:
             rows, scores = self._stored.top_rows[profile.row], self._stored.top_scores[profile.row]
-            if len(filters.excluded) or allowed is not None or self.people.overlay.any_hidden:
+            if len(filters.excluded) or allowed is not None or self.catalog.any_unserved:
                 keep = filters.admit(rows)
                 rows, scores = rows[keep], scores[keep]
             if len(profile.seen):
@@ -69,11 +87,14 @@ class Recommender:
                 return Ranked(rows[:k], scores[:k])
         return self.scorer.rank(profile, k, filters)
 
+    def unknown_items(self, items: Sequence[str]) -> list[str]:
+        """Those that the model was not trained on."""
+        return [item for item in dict.fromkeys(items) if self.model.items.row(item) is None]
+
     def described(self, ranked: Ranked) -> list[dict[str, Any]]:
         """Each item's id, score and, where it has one, title."""
         rows, scores = ranked.rows.tolist(), ranked.scores.tolist()
-        ids = self.model.items.ids.take(rows)
-        titles = self.people.overlay.titles(rows, ids)
+        ids, titles = self.catalog.ids(rows), self.catalog.titles(rows)
         return [
             {"id": item, "score": score, "title": title} if title else {"id": item, "score": score}
             for item, score, title in zip(ids, scores, titles, strict=True)
@@ -84,13 +105,11 @@ class Recommender:
         vectors = self.model.tables.user_vectors
         return Searcher(vectors, np.ones(len(vectors), np.float32))
 
-    def similar_users(self, profile: Profile, k: int) -> Ranked:
-        """Trained users by cosine, without the user's friends. Empty with nothing to go on."""
-        vector = unit_rows(self.scorer.query(profile, personal=True).vector)
-        known = (
-            np.append(profile.follows, np.int32(profile.row))
-            if profile.row >= 0
-            else profile.follows
+    def similar_users(self, person: Person, k: int, exclude: Sequence[str]) -> Ranked:
+        """Trained users by cosine. Empty with nothing to go on."""
+        vector = unit_rows(self.scorer.query(person.profile, personal=True).vector)
+        excluded = np.append(
+            self.people.not_to_suggest(person), self.model.users.known_rows(exclude)
         )
-        hidden = self.people.overlay.erased_rows | ~(self.scorer.has_taste & vector.any())
-        return self._users.top(Query(vector), k, Filters(hidden, known))
+        hidden = self.overlay.erased_rows | ~(self.scorer.has_taste & vector.any())
+        return self._users.top(Query(vector), k, Filters(hidden, excluded))

@@ -87,7 +87,9 @@ class Scorer:
     def rank(self, profile: Profile, k: int, filters: Filters, personal: bool = False) -> Ranked:
         """The user's best eligible items, never one that they have already."""
         excluded = np.concatenate((profile.likes, profile.seen, filters.excluded))
-        filters = Filters(filters.hidden, excluded, filters.allowed)
+        filters = Filters(filters.hidden, excluded, filters.allowed).below(
+            len(self.tables.item_likes)
+        )
         if self.source(profile) == "popular":
             return self.popular(k, filters)
         return self.items.top(self.query(profile, personal), k, filters)

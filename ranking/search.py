@@ -36,6 +36,13 @@ class Filters(NamedTuple):
     excluded: Rows = NO_ROWS
     allowed: Rows | None = None  # rising; None allows every row
 
+    def below(self, size: int) -> "Filters":
+        """For a search of only the first rows."""
+        allowed = self.allowed
+        if allowed is not None:
+            allowed = allowed[: allowed.searchsorted(size)]
+        return Filters(self.hidden, self.excluded[self.excluded < size], allowed)
+
     def admit(self, rows: Rows) -> Mask:
         admitted = ~(self.hidden[rows] | member_mask(rows, np.sort(self.excluded)))
         return admitted if self.allowed is None else admitted & member_mask(rows, self.allowed)

@@ -13,6 +13,7 @@ from socialjgcf import options
 from socialjgcf.exits import HELD_BACK, one_line_errors
 from socialjgcf.models import models_group
 from socialjgcf.options import PATH, option
+from socialjgcf.state import state_group
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -22,6 +23,7 @@ def cli() -> None:
 
 
 cli.add_command(models_group)
+cli.add_command(state_group)
 
 
 @cli.command()
@@ -51,6 +53,13 @@ def demo(dataset: str, port: int, folder: Path, lastfm_url: str | None, data_onl
 @option(
     "--every", type=options.duration, metavar="TIME", help="Train again this often, such as 6h."
 )
+@option(
+    "--complete-until",
+    type=options.time_or_age,
+    metavar="TIME|AGE",
+    help="The inputs hold everything up to this time, so older API writes give way to them. An "
+    "age, such as 2h, counts back from when the oldest input was changed, or the database read.",
+)
 @option("--keep", type=click.IntRange(1), help="Afterwards, prune to this many versions.")
 def train(every: float | None, **given: Any) -> None:
     """Fit, check and publish a new model version, from the inputs and the live state.
@@ -66,16 +75,18 @@ def train(every: float | None, **given: Any) -> None:
 
 
 def _train(given: dict[str, Any]) -> None:
-    from model_store.versions import ModelFolder
     from training.settings import read_settings
 
     settings = read_settings(given["config"])
     from training.job import Job, train
+    from training.learning import Completeness
 
-    models = given["models"]
+    complete = given["complete_until"]
     job = Job(
         sources=options.sources(given),
-        models=models,
+        models=given["models"],
+        complete=Completeness(*complete) if complete else None,
+        keep=given["keep"],
         state=given["state"],
         settings=settings,
         seed=given["seed"],
@@ -83,8 +94,6 @@ def _train(given: dict[str, Any]) -> None:
     )
     if outcome := train(job):
         click.echo(outcome.summary)
-        if given["keep"]:
-            ModelFolder(models).prune(given["keep"])
         if not outcome.activated:
             sys.exit(HELD_BACK)
 
@@ -116,6 +125,12 @@ def evaluate(test: Path, models: Path, as_json: bool, **given: Any) -> None:
     "allowed_hosts",
     multiple=True,
     help="A dotted name to answer to without a key.",
+)
+@option(
+    "--allow-data-loss",
+    is_flag=True,
+    help="Use a Redis that cannot show that it keeps its data. A restart may then "
+    "lose writes and erasures.",
 )
 @option("--wait-for-model", is_flag=True, help="Start without a model, and be unready until then.")
 @option("--access-log/--no-access-log", default=True, help="Log one JSON line for each request.")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from datetime import UTC, datetime
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -19,6 +20,7 @@ PATH = click.Path(path_type=Path, readable=False)
 # What the `train` extra brings.
 FOR_READING = ("polars", "scipy", "bs4", "dateutil", "fastexcel", "tqdm")
 FOR_FITTING = ("torch", "psutil")
+_DURATION = r"(\d+(?:\.\d+)?)([smhd])"
 _SECONDS = {"s": 1, "m": 60, "h": 3_600, "d": 86_400}
 
 
@@ -54,10 +56,25 @@ def meaning(text: str) -> tuple[str, str]:
 
 
 def duration(text: str) -> float:
-    found = re.fullmatch(r"(\d+(?:\.\d+)?)([smhd])", text)
+    found = re.fullmatch(_DURATION, text)
     if not found or not float(found[1]):
         raise ValueError("write a number and a unit, such as 90s, 30m, 6h or 1d")
     return float(found[1]) * _SECONDS[found[2]]
+
+
+def time_or_age(text: str) -> tuple[int, bool]:
+    """Milliseconds, and whether they are an age."""
+    if found := re.fullmatch(_DURATION, text):
+        return round(float(found[1]) * _SECONDS[found[2]] * 1_000), True
+    try:
+        if re.fullmatch(r"\d{9,}(\.\d*)?", text):
+            return round(float(text) * 1_000), False
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        raise ValueError(
+            "write a time such as 2027-01-04T02:00:00Z, or an age such as 2h"
+        ) from None
+    return round(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1_000), False
 
 
 def _columns(kind: str, roles: str) -> Decorator:

@@ -66,8 +66,8 @@ def rewrite(path, change):
     path.write_bytes(change(content))
 
 
-def wait_for_version(http, version):
-    wait_until(lambda: http.get("/model").json()["version"] == version, seconds=20)
+def wait_for_version(http, version, seconds=20):
+    wait_until(lambda: http.get("/model").json()["version"] == version, seconds, pause=0.05)
 
 
 def path_of(*parts):
@@ -91,8 +91,14 @@ def listed(http, user, **query):
     return ids(recommendations(http, user, **query))
 
 
-def like(http, user, *items, kind="like"):
-    rows = [{"user": user, "item": item, "kind": kind} for item in items]
+def held(user, **lists):
+    """What `GET /users/{id}` gives for someone with only these."""
+    names = "friends", "follows", "blocks", "items", "views", "seen", "dislikes"
+    return {"id": user} | {name: sorted(lists.get(name, ())) for name in names}
+
+
+def like(http, user, *items, **fields):
+    rows = [{"user": user, "item": item, **fields} for item in items]
     return ok(http.post("/interactions", json=rows))
 
 

@@ -32,7 +32,7 @@ def run(*arguments, status=0, env=None, **options):
         env=environment(**(env or {})),
         **options,
     )
-    assert done.returncode == status, done.stderr
+    assert done.returncode in (status if isinstance(status, tuple) else [status]), done.stderr
     assert "Traceback" not in done.stderr, done.stderr
     return done
 

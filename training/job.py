@@ -12,19 +12,18 @@ from pathlib import Path
 from subprocess import PIPE
 from typing import NamedTuple
 
-from common.errors import InputError, SocialJGCFError
-from live_state.location import existing_store
+from common.errors import SocialJGCFError
+from common.events import NO_TIME
 from model_store.manifest import Manifest, Search
 from model_store.storage import write_arrays
 from model_store.versions import ModelFolder, new_version_name
 from training.data.check import describe_sources
 from training.data.dataset import build_dataset
 from training.data.friend_signal import verdict
-from training.data.inputs import Inputs, read_inputs
-from training.data.live import with_live_state
 from training.data.sources import Sources
 from training.embeddings.memory import check_memory
 from training.embeddings.shard import join
+from training.learning import Completeness, compact, read_lesson
 from training.pipeline import choose, fit_all
 from training.progress import Stopwatch
 from training.publish.model import build_model
@@ -36,6 +35,8 @@ class Job:
     sources: Sources
     models: Path
     state: str | None
+    complete: Completeness | None
+    keep: int | None  # how many versions to prune to
     settings: Settings
     seed: int
     device: str
@@ -51,11 +52,15 @@ def train(job: Job) -> Outcome | None:
     folder, watch = ModelFolder(job.models), Stopwatch()
     with join(job.device) as shard, ExitStack() as stack:
         with watch.stage("read", "Reading the inputs"):
-            inputs = None if shard.rank else _read(job)
             # One process reads, so that all of them see the live state at the same instant.
-            dataset = shard.from_first(build_dataset(inputs) if inputs else None)
-            accounts = inputs.accounts if inputs else {}
-            del inputs
+            dataset = None
+            if not shard.rank:
+                inputs, learned, given_way = read_lesson(
+                    job.sources, job.complete, job.state, job.models
+                )
+                dataset, accounts = build_dataset(inputs), inputs.accounts
+                del inputs
+            dataset = shard.from_first(dataset)
         check_memory(dataset, job.settings, shard)
         if not shard.rank:
             staging = stack.enter_context(folder.staging())
@@ -78,18 +83,17 @@ def train(job: Job) -> Outcome | None:
             friend_signal=choice.friend_signal,
             seconds=watch.seconds,
             search=search,
+            learned=learned.model_copy(
+                update={"latest_time": dataset.timed["time"].max() or NO_TIME}
+            ),
         )
         objection = folder.publish(staging, manifest)
     summary = [describe_sources(accounts), *_summary(manifest, objection, job.models)]
+    if job.keep:
+        folder.prune(job.keep)
+    if not objection and (deleted := compact(given_way, learned, job.state, job.models)):
+        summary.insert(-2, f"Deleted {deleted:,} events that no kept version needs.")
     return Outcome("\n".join(summary), activated=objection is None)
-
-
-def _read(job: Job) -> Inputs:
-    inputs = read_inputs(job.sources)
-    if inputs.mismatch:
-        raise InputError(inputs.mismatch)
-    store = existing_store(job.state, job.models)
-    return with_live_state(inputs, store) if store else inputs
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """The catalog."""
 
+from collections.abc import Iterable
 from itertools import chain, islice
 from typing import Annotated
 
@@ -10,11 +11,12 @@ from fastapi import Query, Response
 from app import schemas
 from app.hot_route import hot
 from app.problems import ProblemError
-from app.replies import JsonReply
+from app.replies import JsonReply, no_content
 from app.routing import Running, api_router
 from app.schemas import Id
 from common.arrays import NO_ROWS
-from live_state.changes import CATEGORIES, HIDDEN, OFF, ON, TITLE, Change
+from common.events import Kind, Value
+from live_state.events import Change
 from ranking.profile import Profile
 from ranking.recommender import Recommender
 
@@ -22,7 +24,7 @@ router = api_router("Items")
 
 
 def _entry(recommender: Recommender, item: str) -> dict[str, object]:
-    entry = recommender.people.overlay.item(item)
+    entry = recommender.catalog.entry(item)
     if entry is None:
         raise ProblemError(404, f"There is no item {item!r}. Create one with PUT /items/{{id}}.")
     return entry
@@ -32,7 +34,7 @@ def _entry(recommender: Recommender, item: str) -> dict[str, object]:
 async def find_items(service: Running, query: Annotated[schemas.FindQuery, Query()]) -> Response:
     """Items whose id, or title at training time, holds the text `q`, the best known first."""
     recommender = service.recommender
-    await recommender.people.refresh()
+    await recommender.reader.refresh()
     model = recommender.model
     found = (
         islice(texts.containing(query.q), query.k) for texts in (model.titles, model.items.ids)
@@ -43,27 +45,55 @@ async def find_items(service: Running, query: Annotated[schemas.FindQuery, Query
 
 @router.get("/items/{id}", response_model=schemas.Item)
 async def get_item(service: Running, id: Id) -> Response:
-    """The item's title, categories and whether it is hidden."""
+    """The item's entry in the catalog."""
     recommender = service.recommender
-    await recommender.people.refresh()
+    await recommender.reader.refresh()
     return JsonReply(_entry(recommender, id))
+
+
+def _edits(recommender: Recommender, edits: Iterable[tuple[str, schemas.ItemEdit]]) -> Change:
+    change, model = Change(), recommender.model
+    for item, edit in edits:
+        if (row := model.items.row(item)) is None or model.retired[row]:
+            change.add_shared(Kind.LISTED, item)
+        if edit.title is not None:
+            change.add_shared(Kind.TITLE, item, edit.title)
+        if edit.categories is not None:
+            change.add_shared(
+                Kind.CATEGORIES, item, orjson.dumps([*dict.fromkeys(edit.categories)]).decode()
+            )
+        if edit.author is not None:
+            change.add_shared(Kind.AUTHOR, item, edit.author)
+        if edit.published is not None:
+            change.add_shared(Kind.PUBLISHED, item, str(edit.published))
+        if edit.hidden is not None:
+            change.add_shared(Kind.HIDDEN, item, Value.ON if edit.hidden else Value.OFF)
+    return change
 
 
 @router.put("/items/{id}", response_model=schemas.Item)
 async def put_item(service: Running, id: Id, body: schemas.ItemEdit) -> Response:
-    """Create or edit an item. A new one can be recommended from the next model on."""
-    recommender, fields = service.recommender, {}
-    if body.title is not None:
-        fields[TITLE + id] = body.title
-    if body.categories is not None:
-        fields[CATEGORIES + id] = orjson.dumps(list(dict.fromkeys(body.categories))).decode()
-    if body.hidden is not None:
-        fields[HIDDEN + id] = ON if body.hidden else OFF
-    if not fields:
-        overlay = await recommender.people.refresh()
-        fields = {} if overlay.item(id) else {CATEGORIES + id: "[]"}
-    await service.store.write(Change(shared=fields))
+    """Create or edit an item."""
+    await service.write(_edits(service.recommender, [(id, body)]))
     return await get_item(service, id)
+
+
+@hot(router, "PUT", "/items", response_model=schemas.Count)
+async def put_items(service: Running, body: schemas.ItemEdits) -> Response:
+    """Create or edit many items. All or nothing."""
+    await service.write(
+        await service.aside(_edits, service.recommender, [(edit.id, edit) for edit in body])
+    )
+    return JsonReply({"accepted": len(body)})
+
+
+@router.delete("/items/{id}", status_code=204, response_model=None)
+async def hide_item(service: Running, id: Id) -> Response:
+    """Hide an item from every list. This works on any id, and `hidden: false` undoes it."""
+    change = Change()
+    change.add_shared(Kind.HIDDEN, id)
+    await service.write(change)
+    return no_content()
 
 
 @hot(router, "GET", "/items/{id}/similar", response_model=schemas.SimilarItems)
@@ -72,7 +102,7 @@ async def similar_items(
 ) -> Response:
     """What liking this item points to. For an item with no trained likes, the popular ones."""
     recommender = service.recommender
-    await recommender.people.refresh()
+    await recommender.reader.refresh()
     if (row := recommender.model.items.row(id)) is None:
         _entry(recommender, id)
     profile = Profile(NO_ROWS if row is None else np.array([row], np.int32), NO_ROWS)

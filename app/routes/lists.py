@@ -15,9 +15,12 @@ from app.replies import JsonReply
 from app.routing import Running, api_router
 from app.service import HEAVY_IDS, Service
 from common import limits
-from live_state.changes import EXISTS, FRIEND, LIKE, ON, Record
+from common.arrays import NO_ROWS
+from common.events import Kind, Value
 from model_store.vocabulary import FINGERPRINT_BYTES, fingerprints
-from ranking.reasons import reasons
+from ranking.people import Person
+from ranking.profile import Profile
+from ranking.reasons import pointing_items, who_likes
 from ranking.recommender import Recommender
 from ranking.search import Filters
 
@@ -30,13 +33,13 @@ _USERS_PER_TURN = 8  # of a batch, before other requests get theirs
 async def _list_for(
     service: Service,
     recommender: Recommender,
-    user: str | None,
-    record: Record,
+    person: Person,
     k: int,
     filters: Filters,
     explain: bool = False,
 ) -> dict[str, Any]:
-    person = await service.find_person(recommender, user or "", record)
+    if person.other_follows:
+        await recommender.reader.add_new_follows(person)
     profile = person.profile
     if k > _HEAVY_K or len(profile.likes) + len(profile.follows) > HEAVY_IDS:
         ranked = await service.aside(recommender.recommend, profile, k, filters)
@@ -44,12 +47,19 @@ async def _list_for(
         ranked = recommender.recommend(profile, k, filters)
     items, source = recommender.described(ranked), recommender.scorer.source(profile)
     if explain:
-        because = await reasons(recommender.model, recommender.people, person, ranked.rows)
-        for item, reason in zip(items, because, strict=True):
-            item["because"] = reason
+        sources = recommender.model, recommender.people
+        likers = await who_likes(*sources, recommender.reader, person, ranked.rows)
+        pointing = pointing_items(*sources, person, ranked.rows)
+        for item, friends, own in zip(items, likers, pointing, strict=True):
+            item["because"] = {"friends": friends, "items": own}
     metrics.lists(source).inc()
     version = recommender.manifest.version
-    return {"user_id": user, "model_version": version, "source": source, "items": items}
+    return {
+        "user_id": person.id or None,
+        "model_version": version,
+        "source": source,
+        "items": items,
+    }
 
 
 def _page(content: dict[str, Any], k: int, shown: bytes) -> Response:
@@ -79,31 +89,37 @@ async def recommend(
 ) -> Response:
     """The user's best items, without those that they have already."""
     recommender, k = service.recommender, query.k
-    (record,) = await recommender.people.records((id,))
+    person = await service.find_person(recommender, id, await recommender.reader.record(id))
     shown = urlsafe_b64decode(query.cursor) if query.cursor else b""
     filters = recommender.narrowed(
         recommender.catalog_filters(query.category), query.exclude, None, shown
     )
-    content = await _list_for(service, recommender, id, record, k, filters, query.explain)
+    content = await _list_for(service, recommender, person, k, filters, query.explain)
     return _page(content, k, shown)
 
 
 @hot(router, "POST", "/recommendations", response_model=schemas.Recommendations)
 async def recommend_for_anyone(service: Running, body: schemas.ListRequest) -> Response:
-    """A list for a visitor, or with long filters. `friends` and `items` add to `user`'s own.
+    """A list for a visitor, or with long filters. Nothing is stored.
 
-    Nothing is stored.
+    `friends`, `follows` and `items` add to `user`'s own.
     """
     recommender = service.recommender
-    records = await recommender.people.records([body.user] if body.user else [])
-    record = records[0] if body.user else {EXISTS: ON}
-    record |= {LIKE + item: ON for item in body.items}
-    record |= {FRIEND + friend: ON for friend in body.friends if friend != body.user}
+    user, people = body.user or "", recommender.people
+    if user:
+        person = await service.find_person(recommender, user, await recommender.reader.record(user))
+    else:
+        await recommender.reader.refresh()
+        person = Person("", Profile(NO_ROWS, NO_ROWS))
+    followed = {*body.friends, *body.follows} - {user}
+    if body.items or followed:
+        person.edits.setdefault(Kind.LIKE, {}).update(dict.fromkeys(body.items, Value.ON))
+        person.edits.setdefault(Kind.FOLLOW, {}).update(dict.fromkeys(followed, Value.ON))
+        is_heavy = sum(map(len, person.edits.values())) > HEAVY_IDS
+        person = await service.aside(people.edited, person) if is_heavy else people.edited(person)
     shown = urlsafe_b64decode(body.cursor or "")
     filters = await _body_filters(service, recommender, body, shown)
-    content = await _list_for(
-        service, recommender, body.user, record, body.k, filters, body.explain
-    )
+    content = await _list_for(service, recommender, person, body.k, filters, body.explain)
     return _page(content, body.k, shown)
 
 
@@ -113,11 +129,12 @@ async def recommend_for_many(service: Running, body: schemas.BatchRequest) -> Re
     if len(body.users) * body.k > limits.MAX_BATCH_ITEMS:
         raise ProblemError(422, f"body: users times k may be at most {limits.MAX_BATCH_ITEMS:,}")
     recommender, results = service.recommender, []
-    records = await recommender.people.records(body.users)
+    await recommender.reader.refresh()
     filters = await _body_filters(service, recommender, body)
-    for user, record in zip(body.users, records, strict=True):
+    async for user, events in recommender.reader.each_record(body.users):
         try:
-            result = await _list_for(service, recommender, user, record, body.k, filters)
+            person = await service.find_person(recommender, user, events)
+            result = await _list_for(service, recommender, person, body.k, filters)
         except ProblemError as problem:
             result = {"user_id": user, "error": problem.document()}
         # Encoded at once, or the garbage collector would stop everyone to walk the pile.

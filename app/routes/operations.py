@@ -6,6 +6,7 @@ from fastapi.responses import PlainTextResponse
 from app import metrics, schemas
 from app.replies import JsonReply
 from app.routing import Running, api_router
+from live_state.events import Change
 
 router = api_router("Operations")
 
@@ -25,8 +26,9 @@ async def liveness(service: Running) -> Response:
 
 @router.get("/readyz", response_model=schemas.Health, openapi_extra={"security": []})
 async def readiness(service: Running) -> Response:
-    """A model is loaded, and the state store answers."""
-    await service.recommender.people.refresh()
+    """A model is loaded, and the state store can be read and written."""
+    await service.recommender.reader.refresh()
+    await service.write(Change())
     return JsonReply({"status": "ready"})
 
 

@@ -1,4 +1,4 @@
-"""Users, their friends and their feedback."""
+"""Users: signing up, what is held on them, and erasure."""
 
 from hashlib import sha256
 from itertools import islice
@@ -8,34 +8,16 @@ import orjson
 from fastapi import Query, Response
 
 from app import schemas
-from app.hot_route import hot
-from app.problems import ProblemError, unknown_user
+from app.problems import ProblemError
 from app.replies import JsonReply, no_content
 from app.routing import Running, api_router, problems
 from app.schemas import Id
-from live_state.changes import ERASED, EXISTS, LIKE, OFF, ON, SEEN, SIGN_UP, Change
-from ranking.recommender import Recommender
+from app.service import HEAVY_IDS
+from common.events import Kind
+from live_state.events import Change, SignUp
+from ranking.holdings import followed_ids, holdings
 
 router = api_router("Users")
-
-
-async def _strangers(recommender: Recommender, users: list[str]) -> list[str]:
-    """Those of these ids that are nobody yet."""
-    people = recommender.people
-    return [
-        user
-        async for user, record in people.each_record(users)
-        if EXISTS not in record and people.overlay.user_row(user) is None
-    ]
-
-
-async def _require_user(recommender: Recommender, user: str) -> None:
-    if await _strangers(recommender, [user]):
-        raise unknown_user(user)
-
-
-def _unknown_items(recommender: Recommender, items: list[str]) -> list[str]:
-    return [item for item in dict.fromkeys(items) if recommender.model.items.row(item) is None]
 
 
 @router.post(
@@ -47,116 +29,95 @@ def _unknown_items(recommender: Recommender, items: list[str]) -> list[str]:
 async def sign_up(service: Running, body: schemas.SignUp) -> Response:
     """Create a user. Unknown ids are reported and kept, and count once they exist.
 
-    The same body again is a 200. Another body for an existing id is a 409.
+    The same body again is a 200. Another body for someone who has signed up, or who came from the
+    inputs, is a 409. Earlier events for the id are no obstacle, and are kept.
     """
     recommender, user = service.recommender, body.id
-    friends = [friend for friend in dict.fromkeys(body.friends) if friend != user]
-    digest = sha256(orjson.dumps([sorted(friends), sorted(set(body.items))])).hexdigest()[:32]
-    record = {EXISTS: ON, SIGN_UP: digest} | {LIKE + item: ON for item in body.items}
-    change = Change(unless_exists=user, records={user: record})
-    for friend in friends:
-        change.set_friendship(user, friend, ON)
-    strangers = await _strangers(recommender, [user, *friends])
-    created = user in strangers[:1] and await service.store.write(change)
-    if not created and (await recommender.people.records([user]))[0].get(SIGN_UP) != digest:
+    await recommender.reader.refresh()
+    overlay = recommender.overlay
+
+    def prepare() -> tuple[Change, list[str]]:
+        friends, follows = (
+            [*dict.fromkeys(ids).keys() - {user}] for ids in (body.friends, body.follows)
+        )
+        request = [
+            sorted(friends),
+            sorted(set(body.items)),
+            *([sorted(follows)] if follows else []),
+        ]
+        digest = sha256(orjson.dumps(request)).hexdigest()[:32]
+        change = Change(sign_up=SignUp(user, digest, in_model=overlay.user_row(user) is not None))
+        for other in sorted(friends):
+            change.add_link(user, other, "friend")
+        for other in sorted(follows):
+            change.add_link(user, other, "follow")
+        for item in body.items:
+            change.add_feedback(user, item, "like")
+        named = dict.fromkeys([*body.friends, *body.follows])
+        return change, [other for other in named if other != user and not overlay.exists(other)]
+
+    size = len(body.friends) + len(body.follows) + len(body.items)
+    change, strangers = await service.aside(prepare) if size > HEAVY_IDS else prepare()
+    unknown_items = recommender.unknown_items(body.items)
+    receipt = await service.write(change)
+    if receipt.sign_up == "conflict":
         raise ProblemError(
             409, f"User {user!r} exists. Add to them with POST /interactions and PUT on friends."
         )
-    unknown = {
+    reply = {
         "id": user,
-        "unknown_friends": [friend for friend in strangers if friend != user],
-        "unknown_items": _unknown_items(recommender, body.items),
+        "unknown_friends": strangers,
+        "unknown_items": unknown_items,
+        "ignored_users": receipt.ignored,
     }
-    return JsonReply(unknown, 201 if created else 200)
+    return JsonReply(reply, 201 if receipt.sign_up == "created" else 200)
 
 
 @router.get("/users", response_model=schemas.Users)
 async def find_users(service: Running, query: Annotated[schemas.FindQuery, Query()]) -> Response:
     """Ids of trained users that hold the text `q`."""
     recommender = service.recommender
-    ids, erased = recommender.model.users.ids, (await recommender.people.refresh()).erased_rows
+    await recommender.reader.refresh()
+    ids, erased = recommender.model.users.ids, recommender.overlay.erased_rows
     rows = islice((row for row in ids.containing(query.q) if not erased[row]), query.k)
     return JsonReply({"users": await service.aside(ids.take, rows)})
 
 
 @router.get("/users/{id}", response_model=schemas.User)
 async def get_user(service: Running, id: Id) -> Response:
-    """The user's friends and liked items, trained and live together."""
+    """All that is held on the person, trained and live together."""
     recommender = service.recommender
-    (record,) = await recommender.people.records([id])
-    person, model = await service.find_person(recommender, id, record), recommender.model
-    # A write that raced with an erasure, or came from a stale copy, can name an erased id again.
-    erased = recommender.people.overlay.erased.intersection(person.other_follows)
-    others = set(person.other_follows).difference(await _strangers(recommender, list(erased)))
-    friends = [*model.users.ids.take(person.profile.follows.tolist()), *others]
-    items = [*model.items.ids.take(person.profile.full_likes.tolist()), *person.other_likes]
-    return JsonReply({"id": id, "friends": sorted(friends), "items": sorted(items)})
+    model, reader = recommender.model, recommender.reader
+    person = await service.find_person(recommender, id, await reader.record(id))
+    returned = await reader.look_up(
+        [(Kind.FOLLOW, other, id) for other in followed_ids(model, person)]
+    )
+    return JsonReply(await service.aside(holdings, model, recommender.people, person, returned))
 
 
 @router.delete("/users/{id}", status_code=204, response_model=None)
 async def erase_user(service: Running, id: Id) -> Response:
-    """Remove a person from replies, exports and later training, whatever the input files hold.
+    """Remove a person from replies, exports and later training, whatever the inputs hold.
 
-    This works on any id, since the files may know someone whom the model does not yet.
+    This works on any id, since the inputs may know someone whom the model does not yet. Later
+    writes that name the id are ignored, until it signs up again.
     """
-    await service.store.write(Change(erase=id, shared={ERASED + id: ON}))
-    return no_content()
-
-
-async def _set_friendship(service: Running, user: str, friend: str, value: str) -> Response:
-    if user == friend:
-        raise ProblemError(422, "path: A user cannot be their own friend")
-    await _require_user(service.recommender, user)
-    change = Change()
-    change.set_friendship(user, friend, value)
-    await service.store.write(change)
-    return no_content()
-
-
-@router.put("/users/{id}/friends/{friend}", status_code=204, response_model=None)
-async def add_friend(service: Running, id: Id, friend: Id) -> Response:
-    """Friendship is mutual. A friend who is nobody yet is kept, and counts once they exist."""
-    return await _set_friendship(service, id, friend, ON)
-
-
-@router.delete("/users/{id}/friends/{friend}", status_code=204, response_model=None)
-async def remove_friend(service: Running, id: Id, friend: Id) -> Response:
-    """End a friendship on both sides, even one that is in the input files."""
-    return await _set_friendship(service, id, friend, OFF)
-
-
-@hot(router, "POST", "/interactions", response_model=schemas.Accepted)
-async def add_interactions(service: Running, body: schemas.Interactions) -> Response:
-    """`like` moves the user's vector, and `seen` only excludes the item. All or nothing.
-
-    Unknown users are created. Unknown items are kept for the next model.
-    """
-    recommender = service.recommender
-    records = {row.user: {EXISTS: ON} for row in body}
-    for row in body:
-        records[row.user][(LIKE if row.kind == "like" else SEEN) + row.item] = ON
-    await service.store.write(Change(records=records))
-    unknown = _unknown_items(recommender, [row.item for row in body])
-    return JsonReply({"accepted": len(body), "unknown_items": unknown})
-
-
-@router.delete("/users/{id}/interactions/{item}", status_code=204, response_model=None)
-async def remove_interaction(service: Running, id: Id, item: Id) -> Response:
-    """Take back a like or a sighting, even one that is in the input files."""
-    await _require_user(service.recommender, id)
-    await service.store.write(Change(records={id: {LIKE + item: OFF, SEEN + item: OFF}}))
+    await service.write(Change(erase=id))
     return no_content()
 
 
 @router.get("/users/{id}/similar", response_model=schemas.SimilarUsers)
 async def similar_users(
-    service: Running, id: Id, query: Annotated[schemas.CountQuery, Query()]
+    service: Running, id: Id, query: Annotated[schemas.PeopleQuery, Query()]
 ) -> Response:
-    """People to befriend: trained users with the closest tastes, who are not friends already."""
+    """People to follow: trained users with the closest tastes.
+
+    None is someone whom the user follows, has stopped following, blocks, or is blocked by.
+    """
     recommender = service.recommender
-    (record,) = await recommender.people.records([id])
-    person = await service.find_person(recommender, id, record)
-    rows, scores = await service.aside(recommender.similar_users, person.profile, query.k)
+    person = await service.find_person(recommender, id, await recommender.reader.record(id))
+    await recommender.reader.add_new_follows(person)
+    rows, scores = await service.aside(recommender.similar_users, person, query.k, query.exclude)
     ids = recommender.model.users.ids.take(rows.tolist())
     users = [{"id": user, "score": score} for user, score in zip(ids, scores.tolist(), strict=True)]
     return JsonReply({"user_id": id, "model_version": recommender.manifest.version, "users": users})

@@ -18,6 +18,7 @@ from tests.helpers import (
     QUICK,
     active,
     add_version,
+    held,
     like,
     listed,
     ok,
@@ -99,7 +100,7 @@ def test_a_lost_redis_reply_and_a_retry_write_once(models, redis_server):
     def pipe(source, target, from_redis):
         with suppress(OSError):
             while (data := source.recv(65536)) and not (
-                from_redis and lose.is_set() and b"[true]" in data
+                from_redis and lose.is_set() and b"created" in data
             ):
                 target.sendall(data)
         with suppress(OSError):
@@ -122,7 +123,9 @@ def test_a_lost_redis_reply_and_a_retry_write_once(models, redis_server):
             problem(server.http.post("/users", json=body), 503)
             lose.clear()
             ok(server.http.post("/users", json=body), 200)
-            assert ok(server.http.get("/users/new")) == body
+            assert ok(server.http.get("/users/new")) == held(
+                "new", friends=["jazz-1"], items=["jazz-kit"]
+            )
             assert ok(server.http.get("/users/jazz-1"))["friends"].count("new") == 1
 
 

@@ -84,12 +84,16 @@ def test_other_sites_pages_are_refused(reader, headers):
     [
         (["--appendonly", "no"], "appendonly yes"),
         (["--maxmemory-policy", "allkeys-lru"], "noeviction"),
+        (["--user", "default", "on", "nopass", "~*", "+@all", "-@dangerous"], "denies INFO"),
     ],
 )
 def test_a_forgetful_redis_is_refused_with_the_fix(needs, models, tmp_path, setting, fix):
     needs("redis-server")
     with RedisServer(tmp_path, *setting) as server:
-        assert fix in run("serve", "--models", models, "--state", server.url, status=2).stderr
+        error = run("serve", "--models", models, "--state", server.url, status=2).stderr
+        assert fix in error and "--allow-data-loss" in error
+        with Server(models, "--state", server.url, "--allow-data-loss") as service:
+            like(service.http, "a", "b")
 
 
 def test_limits_hold_in_bounded_memory(models, state):

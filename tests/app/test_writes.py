@@ -1,19 +1,24 @@
 """Writes show in the very next reply, on both stores."""
 
-import polars as pl
+import time
 
-from tests.helpers import ODD_IDS, ids, like, listed, ok, path_of, problem, recommendations
+import polars as pl
+import pytest
+
+from tests.helpers import ODD_IDS, held, ids, like, listed, ok, path_of, problem, recommendations
 from tests.processes import Server, run
 
 
 def test_signing_up(http):
     body = {"id": "new", "friends": ["jazz-1", "later", 5], "items": ["jazz-kit", "unreleased"]}
     unknown = {"id": "new", "unknown_friends": ["later", "5"], "unknown_items": ["unreleased"]}
-    assert ok(http.post("/users", json=body), 201) == unknown
+    assert ok(http.post("/users", json=body), 201) == unknown | {"ignored_users": []}
     assert ok(http.post("/users", json=body | {"friends": ["later", "5", "jazz-1"]}))["id"] == "new"
     problem(http.post("/users", json={"id": "new"}), 409)
     problem(http.post("/users", json={"id": "jazz-1"}), 409)
-    assert ok(http.get("/users/new")) == body | {"friends": ["5", "jazz-1", "later"]}
+    assert ok(http.get("/users/new")) == held(
+        "new", friends=["5", "jazz-1", "later"], items=body["items"]
+    )
     assert "new" in ok(http.get("/users/jazz-1"))["friends"]
     assert recommendations(http, "new")["source"] == "social"
     assert "jazz-kit" not in listed(http, "new", k=1000)
@@ -110,7 +115,99 @@ def test_erasure(http, models, state, tmp_path):
         )
         assert {"jazz-1", "new"} & set(pl.read_parquet(tmp_path / "out.parquet")[column]) == {"new"}
     ok(http.post("/users", json={"id": "jazz-1"}), 201)
-    assert ok(http.get("/users/jazz-1")) == {"id": "jazz-1", "friends": [], "items": []}
+    assert ok(http.get("/users/jazz-1")) == held("jazz-1")
+
+
+def test_late_writes_for_an_erased_id_are_ignored_and_reported(http):
+    like(http, "gone", "jazz-kit")
+    ok(http.delete("/users/gone"), 204)
+    rows = [{"user": user, "item": "film-kit", "kind": "seen"} for user in ("gone", "jazz-1")]
+    reply = ok(http.post("/interactions", json=rows))
+    assert (reply["accepted"], reply["ignored_users"]) == (1, ["gone"])
+    assert http.put("/users/jazz-1/friends/gone").headers["x-ignored-users"] == "gone"
+    assert ok(http.post("/users", json={"id": "a", "follows": ["gone"]}), 201)["ignored_users"] == [
+        "gone"
+    ]
+    problem(http.get("/users/gone"), 404)
+    ok(http.post("/users", json={"id": "gone"}), 201)
+    assert like(http, "gone", "jazz-kit", time=1_700_000_000)["ignored_users"] == ["gone"]
+    assert [ok(http.get(f"/users/{user}")) for user in ("gone", "a")] == [held("gone"), held("a")]
+
+
+def test_an_event_before_signing_up_is_kept_and_no_obstacle(http):
+    like(http, "early", "jazz-kit")
+    ok(http.post("/users", json={"id": "early", "friends": ["film-1"]}), 201)
+    assert ok(http.get("/users/early")) == held("early", friends=["film-1"], items=["jazz-kit"])
+    like(http, "jazz-1", "film-kit")
+    problem(http.post("/users", json={"id": "jazz-1"}), 409)
+
+
+@pytest.mark.parametrize(
+    "time", ["2999-01-01T00:00:00Z", 1_700_000_000_000, "2024-03-01T12:00", "1", True]
+)
+def test_a_time_that_is_unclear_or_far_ahead_is_refused(reader, time):
+    reply = reader.post("/interactions", json=[{"user": "a", "item": "b", "time": time}])
+    assert "body.0.time" in problem(reply, 422)
+
+
+def test_a_clock_that_runs_ahead_does_not_beat_a_later_undoing(http):
+    like(http, "a", "jazz-kit", time=time.time() + 600)
+    ok(http.delete("/users/a/interactions/jazz-kit"), 204)
+    assert ok(http.get("/users/a")) == held("a")
+
+
+def test_followers_move_no_list_and_ended_links_are_not_suggested(http):
+    def suggested(user, **query):
+        return [
+            u["id"]
+            for u in ok(http.get(f"/users/{user}/similar", params={"k": 600, **query}))["users"]
+        ]
+
+    before, (first, second, third, *_) = listed(http, "jazz-1"), suggested("jazz-1")
+    for n in range(1, 21):
+        ok(http.put(f"/users/film-{n}/follows/jazz-1"), 204)
+    assert listed(http, "jazz-1") == before
+    friend = ok(http.get("/users/jazz-1"))["friends"][0]
+    ok(http.delete(f"/users/jazz-1/friends/{friend}"), 204)
+    ok(http.put(f"/users/jazz-1/blocks/{first}"), 204)
+    ok(http.put(f"/users/{second}/blocks/jazz-1"), 204)
+    assert not {friend, first, second, third} & {*suggested("jazz-1", exclude=third)}
+
+
+def test_contacts_and_sightings_do_not_crowd_out_a_new_friend(http):
+    like(http, "zed", "sailing-guide", "sailing-kit")
+    like(http, "zed", *(f"other-{n}" for n in range(1_500)), kind="seen")
+    ok(http.post("/users", json={"id": "a", "friends": ["zed", *range(300)]}), 201)
+    reply = recommendations(http, "a", k=5)
+    assert reply["source"] == "social" and all("sailing" in item for item in ids(reply))
+    assert len(ok(http.get("/users/zed"))["seen"]) == 1_500
+
+
+def test_the_catalog_takes_bulk_writes_whole_or_not_at_all(http):
+    edit = {"id": "a/b", "title": "A", "author": 7, "published": "2024-03-01T21:00:00+09:00"}
+    problem(http.put("/items", json=[edit, {"id": "c", "published": "soon"}]), 422)
+    problem(http.get("/items/a%2Fb"), 404)
+    many = [{"id": n, "categories": ["sale"]} for n in range(9_999)]
+    assert ok(http.put("/items", json=[edit, *many])) == {"accepted": 10_000}
+    ok(http.delete("/items/a%2Fb"), 204)
+    assert ok(http.get("/items/a%2Fb")) == edit | {
+        "author": "7", "published": "2024-03-01T12:00:00Z", "categories": [], "hidden": True
+    }  # fmt: skip
+    assert ok(http.get("/items/9998"))["categories"] == ["sale"]
+
+
+def test_hidden_items_and_likes_taken_back_are_no_reasons(http):
+    def reasons():
+        return {
+            i["id"]: i["because"] for i in recommendations(http, "jazz-1", explain=True)["items"]
+        }
+
+    item, because = next(pair for pair in reasons().items() if pair[1]["friends"])
+    own, friend = because["items"][0], because["friends"][0]
+    ok(http.delete(f"/items/{own}"), 204)
+    ok(http.delete(f"/users/{friend}/interactions/{item}"), 204)
+    assert not any(own in because["items"] for because in reasons().values())
+    assert friend not in reasons().get(item, {"friends": []})["friends"]
 
 
 def test_odd_ids_stay_exact(http):
@@ -118,7 +215,7 @@ def test_odd_ids_stay_exact(http):
         ok(http.post("/users", json={"id": name, "items": [name]}), 201)
         ok(http.put(path_of("users", "jazz-1", "friends", name)), 204)
     for name in ODD_IDS:
-        expected = {"id": name, "friends": ["jazz-1"], "items": [name]}
+        expected = held(name, friends=["jazz-1"], items=[name])
         assert ok(http.get(path_of("users", name))) == expected
     problem(http.post("/users", json={"id": 2**63 + 1}), 409)
 

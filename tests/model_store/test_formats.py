@@ -18,12 +18,15 @@ def test_a_stored_model_and_state_give_the_same_replies(stored, state, request, 
     else:
         shutil.copy(stored / "state.db", state)
 
-    def outline(reply):
-        for item in reply.get("items", ()):
-            if isinstance(item, dict):
-                item["score"] = pytest.approx(item["score"], abs=1e-3)
-        return reply
+    def recorded_part(reply, expected):
+        """Later releases may add fields."""
+        if isinstance(expected, dict):
+            return {name: recorded_part(reply[name], part) for name, part in expected.items()}
+        if isinstance(expected, list):
+            return [recorded_part(*pair) for pair in zip(reply, expected, strict=True)]
+        return pytest.approx(reply, abs=1e-3) if isinstance(expected, float) else reply
 
     with Server(models, "--state", state) as server:
         for path, expected in json.loads((stored / "replies.json").read_text()).items():
-            assert ok(server.http.get(path), expected.get("status", 200)) == outline(expected)
+            reply = ok(server.http.get(path), expected.get("status", 200))
+            assert recorded_part(reply, expected) == expected

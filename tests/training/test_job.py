@@ -2,9 +2,11 @@ import json
 import os
 import pty
 import resource
+import shutil
 import subprocess
 import sys
 import termios
+import time
 from dataclasses import replace
 
 import numpy as np
@@ -18,6 +20,7 @@ from tests.helpers import (
     QUICK,
     active,
     checksums,
+    held,
     ids,
     like,
     listed,
@@ -255,6 +258,45 @@ def test_retraining_takes_in_live_writes_and_leaves_out_the_erased(demo, models,
         wait_for_version(http, first)
         assert http.get("/users/film-1").status_code == 404
         assert ok(http.get("/users/new"))["items"] == ["brand-new", "chess-kit", "jazz-kit"]
+
+
+def test_a_complete_dump_replaces_only_what_it_carries_and_the_rest_is_deleted(
+    demo, models, tmp_path
+):
+    catalog = pl.read_csv(demo.items).select("item", "title").filter(pl.col("item") != "film-kit")
+    with Server(models) as server:
+        http = server.http
+        ok(
+            http.post("/users", json={"id": "new", "friends": ["jazz-1"], "items": ["jazz-kit"]}),
+            201,
+        )
+        like(http, "new", "chess-kit", kind="seen")
+        ok(
+            http.put(
+                "/items/jazz-kit", json={"title": "Mine", "categories": ["mine"], "hidden": True}
+            )
+        )
+        time.sleep(0.05)  # files' times are coarse
+        catalog.write_csv(tmp_path / "items.csv")
+        like(http, "new", "baking-kit")  # after the dump
+        files = Sources(shutil.copy(demo.interactions, tmp_path), items=tmp_path / "items.csv")
+        options = "--complete-until", "0s", "--keep", 1
+        train(files, models, *options, config=QUICK, status=3)  # since it has lost nearly all links
+        run("models", "activate", ModelFolder(models).held_back(), "--models", models)
+        assert "Deleted 2 events" in train(files, models, *options, config=QUICK).stdout
+        wait_for_version(http, active(models))
+        assert ok(http.get("/users/new")) == held(
+            "new", friends=["jazz-1"], items=["baking-kit"], seen=["chess-kit"]
+        )
+        entry = ok(http.get("/items/jazz-kit"))
+        assert (entry["title"], entry["categories"], entry["hidden"]) == (
+            "Jazz kit",
+            ["mine"],
+            True,
+        )
+        assert "film-kit" not in listed(http, "new", k=1000)
+        ok(http.put("/items/film-kit", json={}))
+        assert "film-kit" in listed(http, "new", k=1000)
 
 
 def test_a_terminal_gets_progress_bars_and_a_log_does_not(demo, tmp_path):

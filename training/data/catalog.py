@@ -18,6 +18,8 @@ CATALOG = pl.Schema(
         "author": pl.String(),
         "published": pl.Int64(),  # Unix milliseconds
         "hidden": pl.Boolean(),
+        "listed": pl.Boolean(),  # it is in the catalog, and not merely named by an old edit
+        "listed_at": pl.Int64(),  # when the API first heard of it
     }
 )
 
@@ -46,7 +48,7 @@ def read_catalog(table: Table, options: ReadOptions) -> pl.DataFrame:
     if marks:
         rows = rows.with_columns(hidden=pl.any_horizontal(marks))
 
-    rows = pl.concat([CATALOG.to_frame(), rows], how="diagonal")
+    rows = pl.concat([CATALOG.to_frame(), rows.with_columns(listed=True)], how="diagonal")
     names = pl.col("categories").explode().str.strip_chars().replace(["", r"\N"], None)
     catalog = rows.group_by("item").agg(
         pl.exclude("categories").drop_nulls().last(), names.drop_nulls().unique()

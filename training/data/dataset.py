@@ -1,5 +1,6 @@
 """The training data as sparse matrices, in an order that does not depend on the files'."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -32,6 +33,8 @@ class Dataset:
     unfollowed: Matrix  # links that have ended
     blocks: Matrix  # from the one who blocks
     timeline: pl.DataFrame  # of the likes and views with times: user, item, time, earliest first
+    timed: pl.DataFrame  # every statement with a time: user (a row), kind, target, value, time
+    waiting: pl.DataFrame  # links that are not in force: user (a row), kind, target
     catalog: pl.DataFrame  # a row for each of `items`
     categories: list[str]
     item_categories: Matrix  # (items, categories)
@@ -61,7 +64,12 @@ def build_dataset(inputs: Inputs) -> Dataset:
         return distinct(pl.concat(columns)).sort()
 
     # People without likes come last, so that they do not shift the others' random numbers.
-    others = [inputs.others, said[Kind.CONTACT]["user"], *pl.concat([follows, blocks])[PAIR]]
+    others = [
+        inputs.others,
+        said[Kind.CONTACT]["user"],
+        pairs_with(said[Kind.LIKE], Value.OFF)["user"],
+        *pl.concat([follows, blocks])[PAIR],
+    ]
     users = pl.concat([vocabulary(liked["user"]), vocabulary(*others)]).unique(maintain_order=True)
     items = vocabulary(liked["target"], contacts["target"], catalog["item"])
     labels = catalog.select("item", "categories").explode("categories").drop_nulls()
@@ -71,6 +79,12 @@ def build_dataset(inputs: Inputs) -> Dataset:
         item=places(liked["target"], items),
         time="first",
         strength=pl.when(value=Value.ON.value).then(1).otherwise(VIEW_STRENGTH).cast(pl.Float32),
+    )
+    catalog = items.to_frame("item").join(catalog, "item", "left", maintain_order="left")
+    under_blocks = (
+        pairs_with(said[Kind.FOLLOW], Value.ON)
+        .head(len(said[Kind.FOLLOW]) if len(blocks) else 0)
+        .join(follows, PAIR, "anti")
     )
     coordinates = liked["user"].to_numpy(), liked["item"].to_numpy()
     likes = scipy.sparse.csr_array(
@@ -86,10 +100,22 @@ def build_dataset(inputs: Inputs) -> Dataset:
         unfollowed=pairs_matrix(pairs_with(said[Kind.FOLLOW], Value.OFF), users, users),
         blocks=pairs_matrix(blocks, users, users),
         timeline=_in_time_order(liked.filter(pl.col("time") > NO_TIME)),
-        catalog=items.to_frame("item").join(catalog, "item", "left", maintain_order="left"),
+        timed=_by_user(
+            {kind: rows.filter(pl.col("time") > NO_TIME) for kind, rows in said.items()}.items(),
+            users,
+        ),
+        waiting=_by_user([*inputs.waiting.items(), (Kind.FOLLOW, under_blocks)], users),
+        catalog=catalog.with_columns(
+            retired=pl.col("listed").is_null() & inputs.catalog_is_complete
+        ),
         categories=categories.to_list(),
         item_categories=pairs_matrix(labels, items, categories),
     )
+
+
+def _by_user(frames: Iterable[tuple[Kind, pl.DataFrame]], users: pl.Series) -> pl.DataFrame:
+    rows = pl.concat(rows.with_columns(kind=pl.lit(kind.value)) for kind, rows in frames)
+    return rows.with_columns(user=places(rows["user"], users)).drop_nulls("user").drop("first")
 
 
 def _in_time_order(rows: pl.DataFrame) -> pl.DataFrame:

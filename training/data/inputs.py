@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,8 @@ from typing import Any
 import polars as pl
 
 from common.errors import InputError
-from common.events import Kind, Value
+from common.events import PAIR_KINDS, Kind, Value
+from live_state.store import now
 from training.data import meanings, statements
 from training.data.catalog import CATALOG, read_catalog
 from training.data.columns import FRIENDS, INTERACTIONS, ITEMS
@@ -30,7 +31,9 @@ class Inputs:
     """What is known, with ids as text."""
 
     statements: Statements  # the one that stands, for each kind and pair
+    waiting: Statements = field(default_factory=dict)  # links with ids that are nobody yet
     catalog: pl.DataFrame
+    catalog_is_complete: bool = False  # so an item that it lacks is gone
     others: pl.Series  # users whom no statement need name
     accounts: dict[str, dict[str, Any]]  # how each source was read
     mismatch: str | None  # why the sources cannot belong together
@@ -47,14 +50,14 @@ class Inputs:
 
 
 def read_inputs(sources: Sources) -> Inputs:
-    options = sources.options
+    options, began = sources.options, now()
     for value, meaning in options.means:
         if not any(meaning in choices for choices in meanings.CHOICES.values()):
             takes = "; ".join(f"{n}: {', '.join(c)}" for n, c in meanings.CHOICES.items())
             raise InputError(f"--means {value}={meaning}: the meanings are, for {takes}")
     tables = {table.layout.name: table for table in _read_tables(sources)}
     interactions = tables[INTERACTIONS.name]
-    found = dict.fromkeys(Kind, statements.SCHEMA.to_frame())
+    found = dict.fromkeys(PAIR_KINDS, statements.SCHEMA.to_frame())
     found |= read_interactions(interactions, options)
     catalog, mismatch, matches = CATALOG.to_frame(), None, {}
     if friends := tables.get(FRIENDS.name):
@@ -67,7 +70,11 @@ def read_inputs(sources: Sources) -> Inputs:
         matches[ITEMS.name], unmatched = count_matches(items, catalog["item"], interactions, "item")
         mismatch = unmatched or mismatch
     return Inputs(
-        statements=found,
+        # A row from a clock that runs ahead must not beat the writes that come after this.
+        statements={
+            kind: rows.with_columns(pl.col("time", "first").clip(upper_bound=began))
+            for kind, rows in found.items()
+        },
         catalog=catalog,
         others=pl.Series(dtype=pl.String),
         accounts={name: table.account() | matches.get(name, {}) for name, table in tables.items()},

@@ -29,7 +29,7 @@ def read_interactions(table: Table, options: ReadOptions) -> Statements:
     said: dict[Kind, list[pl.DataFrame]] = {Kind.LIKE: [], Kind.CONTACT: []}
     for feedback, says in FEEDBACK_SAYS.items():
         for kind, value in says.items():
-            said[kind].append(statements.saying(rows.filter(feedback == _MEANING), value))
+            said[kind].append(statements.saying(rows.filter(_MEANING == feedback), value))
     found = {kind: statements.standing(frames) for kind, frames in said.items()}
     _count(table, found)
     return found

@@ -45,7 +45,7 @@ def read_links(table: Table, options: ReadOptions) -> Statements:
     said: dict[Kind, list[pl.DataFrame]] = {Kind.FOLLOW: [], Kind.BLOCK: []}
     for link, says in LINK_SAYS.items():
         for kind, value, reverse in says:
-            said[kind].append(statements.saying(rows.filter(link == _MEANING), value, reverse))
+            said[kind].append(statements.saying(rows.filter(_MEANING == link), value, reverse))
     # In a history of statuses, a later link from the one who blocked means that they relented.
     later = rows.filter(_MEANING.is_in(_MAKING)).join(
         rows.filter(_MEANING == "block"), PAIR, "semi"

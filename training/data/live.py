@@ -1,94 +1,147 @@
-"""Lays what was written through the API over the input files."""
+"""Joins what was written through the API with the inputs. The latest word wins."""
 
-import asyncio
 from dataclasses import replace
 
-import orjson
 import polars as pl
 
-from common.events import NO_TIME, Kind
-from live_state import changes
-from live_state.changes import Record
-from live_state.store import Store
-from training.data.catalog import CATALOG
+from common.events import NO_TIME, PAIR_KINDS, Kind, Value, write_stands
+from live_state.events import LINK_KINDS
+from model_store.manifest import Learned
 from training.data.inputs import Inputs
-from training.data.statements import PAIR, SCHEMA
+from training.data.snapshot import NAMES_A_PERSON, Snapshot
+from training.data.statements import PAIR, SCHEMA, VALUES, distinct, pairs_with
+
+_FIELDS = {
+    "title": Kind.TITLE,
+    "categories": Kind.CATEGORIES,
+    "author": Kind.AUTHOR,
+    "published": Kind.PUBLISHED,
+    "hidden": Kind.HIDDEN,
+}
+_KIND, _VALUE, _TIME = pl.col("kind"), pl.col("value"), pl.col("time")
 
 
-def with_live_state(inputs: Inputs, store: Store) -> Inputs:
-    """Writes replace the inputs' rows, and nothing that those say of erased users counts."""
-    fields, shared = asyncio.run(_read_everything(store))
-    is_erased = pl.any_horizontal(pl.col(PAIR).is_in(_erased(shared).implode()))
-    fields = fields.with_columns(
-        kind=pl.col("field").str.head(1), target=pl.col("field").str.slice(1)
+def carried_by(inputs: Inputs) -> list[str]:
+    """What the inputs are able to say, in the form of `Learned.carried`.
+
+    Erasures, blocks, hiding and sightings never give way, whatever the inputs hold.
+    """
+    contacts = set(inputs.statements[Kind.CONTACT]["value"].unique())
+    carried = [Kind.CONTACT + value for value in (Value.VIEW, Value.DISLIKE) if value in contacts]
+    if len(inputs.likes):
+        carried += [Kind.LIKE, Kind.CONTACT + Value.OFF]
+    if "friends" in inputs.accounts:
+        carried += [Kind.FOLLOW, Kind.FOLLOWED_BY]
+    if items := inputs.accounts.get("items"):
+        carried += [Kind.LISTED, *(_FIELDS[role] for role in items["columns"] if role in _FIELDS)]
+    return [*map(str, carried)]
+
+
+def superseded(snapshot: Snapshot, inputs: Inputs, learned: Learned) -> pl.Series:
+    """Which events give way, because the inputs are complete up to a later time."""
+    is_carried = _KIND.is_in(learned.carried) | (_KIND + _VALUE).is_in(learned.carried)
+    is_old = (_TIME < (learned.complete_until or NO_TIME)) & (
+        pl.col("sequence") <= learned.sequence
     )
-    fields = fields.with_columns(time=pl.lit(NO_TIME), first=pl.lit(NO_TIME))
-    fields = fields.with_columns(
-        pl.when(kind=changes.SEEN, value="1").then(pl.lit("s")).otherwise("value").alias("value")
+    # A row without a time could be from before an erasure, so it never counts for someone who has
+    # signed up again. Their writes are then the only copy.
+    back = snapshot.erasures["target"].implode()
+    is_theirs = pl.col("user").is_in(back) | (NAMES_A_PERSON & pl.col("target").is_in(back))
+    links_have_times, others_have = (
+        "time" in inputs.accounts.get(name, {}).get("columns", ())
+        for name in ("friends", "interactions")
     )
-    said = {}
-    for kind, rows in inputs.statements.items():
-        is_link = kind in (Kind.FOLLOW, Kind.BLOCK)
-        kept = rows.filter(
-            ~(is_erased if is_link else pl.col("user").is_in(_erased(shared).implode()))
-        )
-        edits = fields.filter(
-            kind={Kind.CONTACT: changes.SEEN, Kind.BLOCK: ""}.get(kind, kind.value)
-        )
-        said[kind] = pl.concat(
-            [kept.join(edits, PAIR, "anti"), edits.select(SCHEMA.names()).cast(SCHEMA)]
-        )
-    from_files = pl.concat(rows["user"] for rows in inputs.statements.values())
-    signed_up = fields.filter(kind=changes.EXISTS)["user"]
-    users = pl.concat(
-        [from_files.filter(~from_files.is_in(_erased(shared).implode())), signed_up]
-    ).unique()
-    # A link to an id that is nobody yet waits in the live state.
-    said[Kind.FOLLOW] = said[Kind.FOLLOW].filter(
-        pl.all_horizontal(pl.col(PAIR).is_in(users.implode()))
-    )
-    account = {
-        "users with changes": fields["user"].n_unique(),
-        "erased users": len(_erased(shared)),
+    has_times = pl.when(NAMES_A_PERSON).then(links_have_times).otherwise(others_have)
+    return snapshot.events.select(is_carried & is_old & (has_times | ~is_theirs)).to_series()
+
+
+def with_live_state(
+    inputs: Inputs, snapshot: Snapshot, given_way: pl.Series, learned: Learned
+) -> Inputs:
+    events, erasures = snapshot.events.filter(~given_way), snapshot.erasures
+    from_inputs = {
+        kind: _not_erased(rows, kind, erasures) for kind, rows in inputs.statements.items()
     }
+    said = {kind: _merged(from_inputs[kind], events.filter(kind=kind.value)) for kind in PAIR_KINDS}
+
+    # A user is someone in the inputs, or who has signed up or sent an event. A link to any other
+    # id waits until that changes.
+    named = [inputs.statements[kind]["user"] for kind in (Kind.LIKE, Kind.CONTACT)]
+    for kind in (Kind.FOLLOW, Kind.BLOCK):
+        named.extend(pairs_with(inputs.statements[kind], Value.ON)[PAIR])
+    users = distinct(pl.concat(named))
+    members = events.filter(kind=Kind.MEMBER.value)["target"]
+    users = pl.concat([users.filter(~users.is_in(erasures["target"].implode())), members])
+    is_between_users = pl.all_horizontal(pl.col(PAIR).is_in(users.implode()))
+    waiting = {}
+    for kind in (Kind.FOLLOW, Kind.BLOCK):
+        waiting[kind] = pairs_with(said[kind], Value.ON).filter(~is_between_users)
+        said[kind] = said[kind].filter(is_between_users)
+
+    counts = {"events": len(snapshot.events), "erased users": len(erasures)}
+    if learned.complete_until is not None:
+        counts["events that gave way to the inputs"] = int(given_way.sum())
+    gone = pl.col("author").is_in(pairs_with(erasures, Value.ON)["target"].implode())
+    catalog = _merged_catalog(inputs.catalog, events, learned.complete_until or NO_TIME)
     return replace(
         inputs,
         statements=said,
-        catalog=_merged_catalog(inputs.catalog, shared),
+        waiting=waiting,
+        catalog=catalog.with_columns(author=pl.when(~gone).then("author")),
         others=users,
-        accounts=inputs.accounts | {"live state": {"path": store.location, "counts": account}},
+        accounts=inputs.accounts | {"live state": {"path": snapshot.location, "counts": counts}},
     )
 
 
-async def _read_everything(store: Store) -> tuple[pl.DataFrame, Record]:
-    schema = dict.fromkeys(("user", "field", "value"), pl.String)
-    frames = [pl.DataFrame(schema=schema)]
-    async with store:
-        before = await store.shared_since(0)
-        async for rows in store.all_fields():
-            frames.append(pl.DataFrame(rows, schema, orient="row"))
-        meanwhile = (await store.shared_since(before.revision)).fields
-    # Someone erased while the fields were being read may still be among them.
-    fields = pl.concat(frames).filter(~pl.col("user").is_in(_erased(meanwhile).implode()))
-    return fields.unique(("user", "field"), keep="last"), before.fields | meanwhile
+def _not_erased(rows: pl.DataFrame, kind: Kind, erasures: pl.DataFrame) -> pl.DataFrame:
+    """Without what is said of an erased person or, if they are back, was said before."""
+    until = pl.when(_VALUE == Value.ON.value).then(2**62).otherwise(_TIME)
+    for side in PAIR if kind in LINK_KINDS else PAIR[:1]:
+        rows = rows.join(erasures.select(pl.col("target").alias(side), until=until), side, "left")
+        rows = rows.filter((_TIME >= pl.col("until")).fill_null(True)).drop("until")
+    return rows
 
 
-def _erased(shared: Record) -> pl.Series:
-    return pl.Series([name[1:] for name in shared if name[0] == changes.ERASED], dtype=pl.String)
-
-
-def _merged_catalog(catalog: pl.DataFrame, shared: Record) -> pl.DataFrame:
-    edited = {name[1:] for name in shared if name[0] != changes.ERASED}
-    edits = pl.DataFrame(
-        [
-            (
-                item,
-                shared.get(changes.TITLE + item),
-                orjson.loads(shared.get(changes.CATEGORIES + item, "null")),
-            )
-            for item in edited
-        ],
-        list(CATALOG.items())[:3],
-        orient="row",
+def _merged(rows: pl.DataFrame, writes: pl.DataFrame) -> pl.DataFrame:
+    if writes.is_empty():
+        return rows
+    first = pl.when(_VALUE != Value.OFF.value).then(_TIME).otherwise(NO_TIME)
+    writes = writes.select(*PAIR, _VALUE.cast(VALUES), _TIME, first=first)
+    both = writes.join(rows, PAIR, "left", suffix=" before")
+    value_before, time_before, first_before = (
+        pl.col(f"{name} before") for name in SCHEMA.names()[2:]
     )
-    return catalog.update(edits, on="item", how="full")
+    stands = write_stands(_TIME, time_before.fill_null(NO_TIME))
+    both = both.select(
+        *PAIR,
+        value=pl.when(stands).then(_VALUE).otherwise(value_before),
+        time=pl.max_horizontal(_TIME, time_before),
+        first=pl.when(value_before == _VALUE)
+        .then(pl.min_horizontal("first", first_before))
+        .when(stands)
+        .then("first")
+        .otherwise(first_before),
+    )
+    return pl.concat([rows.join(writes, PAIR, "anti"), both])
+
+
+def _merged_catalog(
+    catalog: pl.DataFrame, events: pl.DataFrame, complete_until: int
+) -> pl.DataFrame:
+    """A catalog's rows have no times, so any edit that has not given way stands."""
+    edits = events.filter(_KIND.is_in([kind.value for kind in (Kind.LISTED, *_FIELDS.values())]))
+
+    def field(kind: Kind, column: pl.Expr = _VALUE) -> pl.Expr:
+        return column.filter(_KIND == kind.value).first()
+
+    edited = edits.group_by(item="target").agg(
+        **{name: field(kind) for name, kind in _FIELDS.items()},
+        listed_at=field(Kind.LISTED, _TIME),
+        listed=pl.when((_TIME >= complete_until).any()).then(True),
+    )
+    edited = edited.with_columns(
+        pl.col("categories").str.json_decode(pl.List(pl.String)),
+        pl.col("published").cast(pl.Int64),
+        pl.col("hidden") == Value.ON.value,
+    )
+    return catalog.update(edited, on="item", how="full")

@@ -30,7 +30,7 @@ def weight_meanings(table: Table, options: ReadOptions, are_ratings: pl.Series) 
             "weight",
             f"is not a number: {table.how_to_ignore('weight')}",
         )
-        values = column.replace_strict(spellings, reading, return_dtype=pl.Float64)
+        values = column.replace_strict(spellings, reading, return_dtype=pl.Float64).cast(pl.Float64)
         if options.min_rating is not None:
             lowest_like: float | None = options.min_rating
         elif table.layout is not columns.INTERACTIONS or is_flag:

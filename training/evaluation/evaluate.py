@@ -9,6 +9,7 @@ from common.errors import InputError
 from model_store.versions import ModelFolder
 from ranking.profile import Profile
 from ranking.recommender import Recommender
+from ranking.retrievers import best_retriever
 from training.data.inputs import read_test
 from training.data.sources import ReadOptions
 from training.evaluation import metrics
@@ -20,8 +21,11 @@ def evaluate(test: Path, options: ReadOptions, models: Path) -> dict[str, dict[s
     """Means over every user with a test row. Unknown users get the popular list."""
     grouped = read_test(test, options).wanted.group_by("user").agg(item="target").sort("user")
     users, wanted = grouped["user"].to_list(), grouped["item"].to_list()
-    recommender = Recommender(ModelFolder(models).load(), store=None)
-    people = [recommender.people.resolve(user, {}) for user in users]
+    version = ModelFolder(models).load()
+    recommender = Recommender(
+        version, best_retriever(version.model.tables, version.shortcuts.quantized)
+    )
+    people = [recommender.people.resolve(user, ()) for user in users]
     if not any(people):
         raise InputError(
             f"the ids don't match: the model has no user of {test}, such as {users[0]!r}"

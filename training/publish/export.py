@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Iterator
-from contextlib import AsyncExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -11,12 +10,12 @@ import polars as pl
 
 from common.arrays import Floats
 from common.errors import InputError
-from live_state.changes import EXISTS
-from live_state.location import existing_store
+from live_state.location import reading
 from model_store.versions import ModelFolder
 from model_store.vocabulary import Strings
 from ranking.profile import Profile
 from ranking.recommender import Recommender
+from ranking.retrievers import best_retriever
 from training.threads import in_threads, rank_all
 
 _CHUNK_CELLS = 4_000_000  # numbers held in memory at once
@@ -45,22 +44,20 @@ def export(out: Path, k: int, vectors: bool, models: Path, state: str | None) ->
 
 
 async def _everyone(models: Path, state: str | None) -> tuple[Recommender, dict[str, Profile], str]:
-    version, store = ModelFolder(models).load(), existing_store(state, models)
-    recommender = Recommender(version, store)
-    users = set(_texts(version.model.users.ids))
-    people, profiles = recommender.people, {}
-    async with AsyncExitStack() as stack:
-        if store:
-            async for rows in (await stack.enter_async_context(store)).all_fields():
-                users.update(user for user, field, _ in rows if field == EXISTS)
-        async for user, record in people.each_record(sorted(users)):
-            if person := people.resolve(user, record):
-                await people.add_new_follows(person)
+    version, profiles = ModelFolder(models).load(), {}
+    retriever = best_retriever(version.model.tables, version.shortcuts.quantized)
+    async with reading(state, models) as found:
+        recommender = Recommender(version, retriever, *found or ())
+        await recommender.reader.refresh()
+        users = sorted({*_texts(version.model.users.ids), *recommender.overlay.members})
+        async for user, events in recommender.reader.each_record(users):
+            if person := recommender.people.resolve(user, events):
+                await recommender.reader.add_new_follows(person)
                 profiles[user] = person.profile
     return (
         recommender,
         profiles,
-        f"the live state in {store.location}" if store else "no live state",
+        f"the live state in {found[0].location}" if found else "no live state",
     )
 
 
@@ -77,9 +74,9 @@ def _lists(
     recommender: Recommender, everyone: dict[str, Profile], k: int
 ) -> Iterator[pl.DataFrame]:
     users, profiles = pl.Series(list(everyone), dtype=pl.String), list(everyone.values())
-    ids = _texts(recommender.model.items.ids)
-    items = pl.Series(ids)
-    titles = pl.Series(recommender.people.overlay.titles(range(len(ids)), ids)).replace("", None)
+    every = range(recommender.catalog.size)
+    items = pl.Series(recommender.catalog.ids(every))
+    titles = pl.Series(recommender.catalog.titles(every)).replace("", None)
     filters = recommender.catalog_filters()
     for chunk in _chunks(len(profiles), k):
         rows, scores = rank_all(lambda p: recommender.recommend(p, k, filters), profiles[chunk], k)
@@ -110,7 +107,7 @@ def _vectors(recommender: Recommender, everyone: dict[str, Profile]) -> Iterator
     for chunk in _chunks(len(users), width):
         queries = in_threads(lambda p: recommender.scorer.query(p).vector, profiles[chunk])
         yield frame("user", users[chunk], np.array(queries, np.float32))
-    shown = np.flatnonzero(~recommender.people.overlay.hidden_rows)
+    shown = np.flatnonzero(~recommender.catalog.unserved[: len(item_vectors)])
     for chunk in _chunks(len(shown), width):
         ids = recommender.model.items.ids.take(shown[chunk].tolist())
         yield frame("item", ids, item_vectors[shown[chunk]])
