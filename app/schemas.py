@@ -71,10 +71,16 @@ class CountQuery(BaseModel):
 class FilterQuery(CountQuery):
     exclude: list[Id] = Field(default_factory=list, description="Items to leave out.")
     category: Categories = Field(default_factory=list, description="Only items in any of these.")
+    exclude_category: Categories = Field(
+        default_factory=list, description="No item in any of these."
+    )
 
 
-class ListQuery(FilterQuery):
+class PageQuery(FilterQuery):
     cursor: Annotated[Cursor, Field(description="The last reply's `next_cursor`.")] = ""
+
+
+class ListQuery(PageQuery):
     explain: Annotated[bool, Field(description="Add `because` to each item.")] = False
 
 
@@ -97,6 +103,7 @@ class ListRequest(BaseModel):
     exclude: Ids = []
     allow: Ids | None = None
     category: Categories | Id = []
+    exclude_category: Categories | Id = []
     cursor: Cursor | None = None
     explain: StrictBool = False
 
@@ -109,6 +116,7 @@ class BatchRequest(BaseModel):
     exclude: Ids = []
     allow: Ids | None = None
     category: Categories | Id = []
+    exclude_category: Categories | Id = []
 
 
 class SignUp(BaseModel):
@@ -165,6 +173,9 @@ class Problem(BaseModel):
 
 
 class Because(BaseModel):
+    signal: str = Field(
+        description="What did most to put it here: taste, friends, trending, next, new or popular."
+    )
     friends: list[str]
     items: list[str]
 
@@ -193,6 +204,12 @@ class Recommendations(BaseModel):
     source: Source
     items: list[Recommended]
     next_cursor: str | None = None
+
+
+class Page(BaseModel):
+    model_version: str
+    items: list[Recommended]
+    next_cursor: str | None
 
 
 class Failure(BaseModel):

@@ -64,6 +64,7 @@ def worker_app() -> ASGIApp:
 
     app = create_app(Config.model_validate_json(os.environ[_CONFIG_VARIABLE]))
     sys.setswitchinterval(0.0002)  # how long a light request may wait for a heavy one's thread
+    gc.set_threshold(20_000)  # or each piece of events that is read would set off collections
     gc.freeze()  # or every full collection would walk all that the imports made
     return app
 

@@ -18,12 +18,13 @@ from common.errors import InputError, StateUnavailableError
 from common.events import Kind
 from live_state.events import SHARED, Change, Event, Head, Identity, Receipt
 from live_state.location import store_at, write_marker
-from live_state.store import PIECE, Store
+from live_state.store import PIECE
+from model_store.manifest import Manifest
 from model_store.storage import Version
 from model_store.versions import ModelFolder
+from ranking.loading import recommender_of
 from ranking.people import Person
 from ranking.recommender import Recommender
-from ranking.retrievers import best_retriever
 
 Result = TypeVar("Result")
 
@@ -41,6 +42,7 @@ class Service:
         self.held_back: str | None = None
         self._config, self._folder = config, ModelFolder(config.models)
         self._version: Version | None = None  # the latest that has passed its checks
+        self._manifests: dict[str, Manifest] = {}
         self._refused_at: tuple[str | None, float] = None, 0
         self._state_fault: str | None = "the state store has not been reached yet"
         self._is_open = False
@@ -57,8 +59,13 @@ class Service:
         raise ProblemError(503, self.refused or "There is no model yet. Run `socialjgcf train`.")
 
     @property
+    def manifest(self) -> Manifest:
+        """That of the version being served."""
+        return self._manifests[self.recommender.version]
+
+    @property
     def model_age(self) -> float:
-        return (datetime.now(UTC) - self.recommender.manifest.created).total_seconds()
+        return (datetime.now(UTC) - self.manifest.created).total_seconds()
 
     async def aside(self, work: Callable[..., Result], *arguments: object) -> Result:
         """Run heavy work on another thread, so that light requests go on being answered."""
@@ -125,7 +132,7 @@ class Service:
 
     def _load(self, name: str) -> Version:
         version = self._folder.load(name)
-        _recommender(version).try_a_list()
+        recommender_of(version).try_a_list()
         return version
 
     async def _follow_state(self) -> None:
@@ -162,13 +169,13 @@ class Service:
             )
             if head.identity == old.overlay.identity:
                 await self._erase_again(old)
-        elif old and version and old.manifest is version.manifest:
+        elif old and version and old.version == version.manifest.version:
             return
         if version:
-            recommender = await asyncio.to_thread(_recommender, version, self.store, head)
+            recommender = await asyncio.to_thread(recommender_of, version, (self.store, head))
             piece = _PIECE_WHILE_SERVING if old else _PIECE_AT_START
             await recommender.overlay.catch_up(self.store, piece=piece)
-            self.loaded = recommender
+            self.loaded, self._manifests = recommender, {recommender.version: version.manifest}
             logger.info("serving model %s", version.manifest.version)
 
     async def _erase_again(self, stale: Recommender) -> None:
@@ -181,13 +188,6 @@ class Service:
             if not found or found.sequence < gone[user]
         )
         await asyncio.gather(*(self.store.write(Change(erase=user)) for user in lost))
-
-
-def _recommender(
-    version: Version, store: Store | None = None, head: Head | None = None
-) -> Recommender:
-    retriever = best_retriever(version.model.tables, version.shortcuts.quantized)
-    return Recommender(version, retriever, store, head)
 
 
 async def _repeat(follow: Callable[[], Awaitable[None]]) -> None:

@@ -12,6 +12,7 @@ MAX_BATCH_ITEMS = 100_000  # users times k
 MAX_PAGED_ITEMS = 5_000
 MAX_ITEMS_AT_ONCE = 10_000
 MAX_NEW_ITEMS = 2_000_000  # that a worker serves beyond its model's
+MAX_NEW_USERS = 2_000_000  # whose likes count for others before the next training
 
 MAX_LINE_BYTES = 16 * 2**20  # in an input file
 MAX_EXPANSION = 200  # a compressed file may grow this many times over, or to MAX_LINE_BYTES

@@ -42,7 +42,7 @@ _SCHEMA = [
         position INTEGER, tick INTEGER, PRIMARY KEY (user, kind, target)) WITHOUT ROWID""",
     "CREATE INDEX records ON events (user, kind, sequence)",
     f"CREATE INDEX shared ON events (sequence) WHERE user = '{SHARED}'",
-    "CREATE INDEX activity ON events (position) WHERE position > 0",
+    "CREATE INDEX activity ON events (position) WHERE position != 0",
     f"CREATE TABLE head ({', '.join(Head._fields)}, probes DEFAULT 0)",
     "CREATE TABLE commits (number INTEGER PRIMARY KEY, sequence INTEGER UNIQUE)",
     f"""CREATE TRIGGER remember AFTER UPDATE OF sequence ON head WHEN new.sequence > old.sequence
@@ -65,7 +65,7 @@ _NEWS = f"""SELECT {_HEAD},
         SELECT coalesce(max(number) < {REMEMBERED_COMMITS} OR min(sequence) < :sequence, 1)
         FROM commits),
     {_EVENTS % f"INDEXED BY shared WHERE {_NEW_SHARED} ORDER BY sequence LIMIT :limit"},
-    {_EVENTS % "WHERE position > 0 AND position > :position ORDER BY position LIMIT :limit"}"""
+    {_EVENTS % "WHERE position != 0 AND position > :position ORDER BY position LIMIT :limit"}"""
 _SCAN = "SELECT " + _EVENTS % (
     f"WHERE (user, kind, target) > (?, ?, ?) ORDER BY user, kind, target LIMIT {_SCAN_ROWS}"
 )

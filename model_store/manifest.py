@@ -18,6 +18,16 @@ class Validation(BaseModel):
     popularity_ndcg: float | None = None
 
 
+class Replay(BaseModel):
+    """NDCG@20 of replaying the latest likes in order: ours, and each baseline's at its best."""
+
+    events: int
+    ndcg: float
+    trending_ndcg: float
+    friends_ndcg: float
+    next_ndcg: float
+
+
 class Search(BaseModel):
     """How the catalog is searched, and the share of the true top 20 that this finds."""
 
@@ -51,6 +61,7 @@ class Manifest(BaseModel):
     counts: dict[str, int]
     settings: dict[str, Any]
     validation: Validation
+    replay: Replay | None = None  # None where the data has too few times
     friend_signal: float | None
     seconds: dict[str, float]
     search: Search = Search()

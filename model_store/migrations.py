@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from common.arrays import NO_FLOATS, NO_ROWS
 from common.events import NO_TIME
+from model_store.model import LONG_AGO, UNFITTED, UNTIMED_HALF_LIVES, UNTIMED_PACE
 
 Arrays = dict[str, NDArray[Any]]  # by the name of the file that today's format would have
 
@@ -35,6 +36,20 @@ def migrated_arrays(stored: int, mapped: Callable[[str], NDArray[Any]]) -> Array
             "model.authored.rows": NO_ROWS,
             "model.published": np.full(items, NO_TIME),
             "model.dates": np.full(items, NO_TIME),
+            "model.newest": NO_ROWS,
+            "model.newest_listed": NO_ROWS,
+            "model.user_keys": mapped("model.users.hashes")[
+                mapped("model.users.hash_rows").argsort()
+            ],
+            "model.recent.users": NO_ROWS,
+            "model.recent.items": NO_ROWS,
+            "model.recent.are_views": np.empty(0, np.bool_),
+            "model.recent.times": np.empty(0, np.int64),
+            "model.recent.first_clocks": np.full(items, LONG_AGO, np.int32),
+            "model.recent.half_lives": UNTIMED_HALF_LIVES,
+            "model.recent.pace": UNTIMED_PACE,
+            "model.recent.end": np.array([NO_TIME]),
+            **{f"model.ranking.{name}": array for name, array in vars(UNFITTED).items()},
             "model.pair_times.offsets": none_for_any_user,
             "model.pair_times.keys": np.empty(0, np.uint64),
             "model.pair_times.times": np.empty(0, np.int64),

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from common.arrays import Codes, Floats, Keys, Mask, Offsets, Rows, Times
+from common.arrays import NO_FLOATS, Codes, Floats, Keys, Mask, Offsets, Rows, Times
 from model_store.authored import Authored
 from model_store.pair_times import PairTimes
 from model_store.ragged import Ragged
@@ -53,11 +53,53 @@ class Tables:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Recent:
+    """The end of the log of likes and views, earliest first. `ranking.timeline` starts from it."""
+
+    users: Rows
+    items: Rows
+    are_views: Mask
+    times: Times
+    first_clocks: Rows  # (items,) minus how many likes have come since each one's first
+    half_lives: NDArray[np.float64]  # (3,) in likes
+    pace: NDArray[np.float64]  # (1,) likes in a millisecond, lately
+    end: Times  # (1,) the last like's time or, without times, that of the newest item
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ranking:
+    """How much each of the signals' values counts. Empty where the data had no times to fit on."""
+
+    linear: Floats  # (values,)
+    hidden: Floats  # (units, values): one layer of rectified units, beside the linear part
+    biases: Floats  # (units,)
+    outputs: Floats  # (units,)
+    suits_blanks: Mask  # (1,) whether the fit saw enough people of whom nothing was known
+    best_half_life: NDArray[np.int64]  # (1,) which of the three predicted best by itself
+
+
+UNFITTED = Ranking(
+    linear=NO_FLOATS,
+    hidden=np.empty((0, 0), np.float32),
+    biases=NO_FLOATS,
+    outputs=NO_FLOATS,
+    suits_blanks=np.array([False]),
+    best_half_life=np.array([2]),
+)
+UNTIMED_HALF_LIVES = np.array([30.0, 300.0, 3_000.0])
+UNTIMED_PACE = np.array([1_000 / 86_400_000])
+LONG_AGO = -(10**7)  # the clock of a like without a time
+
+
+@dataclass(frozen=True, kw_only=True)
 class Model:
     """A trained model with its ids and catalog."""
 
     tables: Tables
+    recent: Recent
+    ranking: Ranking
     users: Vocabulary
+    user_keys: Keys  # their fingerprints
     items: Vocabulary
     seen: Ragged  # each user's sightings and dislikes
     dislikes: Ragged
@@ -71,6 +113,8 @@ class Model:
     authored: Authored
     published: Times  # each item's, or NO_TIME
     dates: Times  # when each was published or, failing that, first heard of; or NO_TIME
+    newest: Rows  # the items with a date, newest first
+    newest_listed: Rows  # those of them whose date is the catalog's, and not their first like's
     pair_times: PairTimes
     # Each user's links that are not in force: to ids that are nobody yet, or under a block.
     waiting_offsets: Offsets
@@ -92,3 +136,10 @@ class Shortcuts:
     top_rows: Rows  # (users, depth): the start of each trained user's list, padded with -1
     top_scores: Floats
     quantized: NDArray[np.uint8]  # a serialized FAISS index; empty where search is exact
+
+
+NO_SHORTCUTS = Shortcuts(
+    top_rows=np.empty((0, 0), np.int32),
+    top_scores=np.empty((0, 0), np.float32),
+    quantized=np.empty(0, np.uint8),
+)

@@ -15,6 +15,7 @@ from common.arrays import Keys, Offsets, Rows
 
 FINGERPRINT_BYTES = 6
 _DROPPED_BITS = 64 - 8 * FINGERPRINT_BYTES
+_WORTH_A_SIEVE = 200  # ids looked up at once
 _DECODED_ROWS = 20_000  # kept as Python strings in each worker
 
 
@@ -134,7 +135,21 @@ class Vocabulary:
 
     def rows_of(self, texts: Sequence[str]) -> Rows:
         """Each id's row, or -1."""
-        return np.array([-1 if row is None else row for row in map(self.row, texts)], np.int32)
+        maybe = range(len(texts)) if len(texts) < _WORTH_A_SIEVE else self._sieved(texts)
+        rows, found = np.full(len(texts), -1, np.int32), [self.row(texts[n]) for n in maybe]
+        rows[maybe] = [-1 if row is None else row for row in found]
+        return rows
+
+    def _sieved(self, texts: Sequence[str]) -> list[int]:
+        """The places of the texts whose fingerprints are here."""
+        prints = fingerprint_array(texts)
+        return np.flatnonzero(
+            self._sorted.take(self._sorted.searchsorted(prints), mode="clip") == prints
+        ).tolist()
+
+    @cached_property
+    def _sorted(self) -> Keys:
+        return np.sort(np.append(self.hashes, np.uint64(0)))
 
     def fingerprint_rows(self, prints: Iterable[int]) -> list[int]:
         """The rows of all the ids that have these fingerprints."""

@@ -12,7 +12,7 @@ from ranking.search import member_mask
 
 
 def followed_ids(model: Model, person: Person) -> list[str]:
-    return [*model.users.ids.take(person.profile.follows.tolist()), *person.other_follows]
+    return [*model.users.ids.take(person.profile.follows.tolist()), *person.profile.other_follows]
 
 
 def holdings(
@@ -38,7 +38,7 @@ def holdings(
     pairs = zip(followed, returned, strict=True)
     friends = {other for other, event in pairs if _follows(model, people, other, person, event)}
     return {
-        "id": person.id,
+        "id": person.profile.id,
         "friends": sorted(friends),
         "follows": sorted(set(followed) - friends),
         "blocks": sorted(people.linked(person, Kind.BLOCK)),
@@ -52,7 +52,7 @@ def holdings(
 def _follows(model: Model, people: People, user: str, person: Person, event: Event | None) -> bool:
     row = people.overlay.user_row(user)
     edits = people.edits(row, [event] if event else []).get(Kind.FOLLOW, {})
-    if person.id in edits:
-        return edits[person.id] == Value.ON
+    if person.profile.id in edits:
+        return edits[person.profile.id] == Value.ON
     theirs = np.array([person.profile.row], np.int32)
     return row is not None and bool(member_mask(theirs, model.tables.follows[row])[0])

@@ -2,23 +2,30 @@
 
 import asyncio
 from collections.abc import Sequence
+from operator import add
 
 import numpy as np
 
-from common.events import Kind, Value
-from live_state.events import Cursor, Event, Head, News
+from common.events import Kind, Value, write_stands
+from live_state.events import ACTIVITY_WINDOW, Cursor, Event, Head, News
 from live_state.store import PIECE, Store
 from model_store.manifest import Learned
-from model_store.storage import Version
+from model_store.model import Model
 from ranking.catalog import Catalog
+from ranking.timeline import LIKE, NOTHING, UNDO_LIKE, UNDO_VIEW, VIEW, Timeline
 
 _NO_ACTIVITY = 2**52  # a position after any
+_ACTIONS = {
+    Kind.LIKE + Value.ON: LIKE,
+    Kind.LIKE + Value.OFF: UNDO_LIKE,
+    Kind.CONTACT + Value.VIEW: VIEW,
+}
 
 
 class Overlay:
-    def __init__(self, version: Version, head: Head | None) -> None:
+    def __init__(self, model: Model, learned: Learned, head: Head | None) -> None:
         """`head` is that of the store to be followed, if there is one."""
-        self._model, learned = version.model, version.manifest.learned
+        self._model = model
         # A model that learned from some other state has learned nothing of this one.
         self.learned = (
             learned
@@ -26,15 +33,19 @@ class Overlay:
             else Learned(latest_time=learned.latest_time)
         )
         self.identity = head.identity if head else None
-        self.catalog = Catalog(version.model)
+        self.timeline = Timeline(model)
+        self.catalog = Catalog(model, self.timeline)
+        # A store that has gone back may be behind the model.
+        self._first_tick = min(self.learned.tick, head.tick) if head else 0
         self.members: set[str] = set()  # users whom the model lacks
         self.erased: dict[
             str, int
         ] = {}  # since training: the event's sequence, or 0 if they are back
         self.is_stale = False  # the store has lost events that this holds, so it must be replaced
-        self.erased_rows = np.zeros(len(version.model.users), np.bool_)
+        self.erased_rows = np.zeros(len(model.users), np.bool_)
         self._cursor = Cursor(0, self.learned.sequence, _NO_ACTIVITY)
         self._shared_sequence = -1  # the head's, when all was read
+        self._read_to = -1  # and its sequence
         self._reading = asyncio.Lock()
 
     def user_row(self, user: str) -> int | None:
@@ -45,23 +56,41 @@ class Overlay:
         return user in self.members or self.user_row(user) is not None
 
     def is_behind(self, head: Head) -> bool:
-        return head.shared_sequence != self._shared_sequence
+        return (
+            head.shared_sequence != self._shared_sequence or head.position != self.timeline.position
+        )
 
     async def catch_up(self, store: Store, head: Head | None = None, piece: int = PIECE) -> None:
         """Read on, a piece at a time, as far as `head` or else to the end."""
         async with self._reading:
-            if head and head.sequence <= self._cursor.sequence and not self.is_behind(head):
+            if head and head.sequence <= self._read_to:
                 return  # another request has just read these
+            if self._cursor.position == _NO_ACTIVITY:
+                self._cursor = self._cursor._replace(position=await self._last_learned(store))
             while True:
                 news = await store.news(self._cursor, piece)
                 self.is_stale |= news.rewound or news.head.identity != self.identity
-                self._apply(news)
-                if len(news.shared) < piece:
-                    self._shared_sequence = news.head.shared_sequence
+                self._apply(news, is_all_activity=len(news.activity) < piece)
+                if max(len(news.shared), len(news.activity)) < piece:
+                    self._shared_sequence, self._read_to = (
+                        news.head.shared_sequence,
+                        news.head.sequence,
+                    )
                     return
                 await asyncio.sleep(0)  # other requests get their turn
 
-    def _apply(self, news: News) -> None:
+    async def _last_learned(self, store: Store) -> int:
+        """The position that the model has learned up to, or where the window begins if later."""
+        high = (await store.read([]))[0].position
+        low = max(high - ACTIVITY_WINDOW, 0)
+        while low < high:
+            middle = (low + high) // 2
+            after = (await store.news(Cursor(0, 2**52, middle), 1)).activity
+            is_learned = after and after[0][1] <= self.learned.sequence
+            low, high = (middle + 1, high) if is_learned else (low, middle)
+        return low
+
+    def _apply(self, news: News, is_all_activity: bool) -> None:
         by_kind: dict[str, list[Event]] = {}
         for event in news.shared:
             by_kind.setdefault(event[0], []).append(event)
@@ -79,12 +108,39 @@ class Overlay:
                 )
                 self.members.update(new)
             else:
-                self.catalog.edit(kind, targets, values, times)
+                self.catalog.edit(kind, self.catalog.rows_or_new(targets), values, times)
         shared = news.shared[-1][1] if news.shared else self._cursor.shared_sequence
-        self._cursor = Cursor(news.head.sequence, shared, self._cursor.position)
+        position = news.head.position if is_all_activity else news.activity[-1][6]
+        self.apply_activity(news.activity, position, news.head.tick)
+        self._cursor = Cursor(news.head.sequence, shared, position)
+
+    def apply_activity(self, events: Sequence[Event], position: int, tick: int) -> None:
+        """`position` and `tick` are how far the activity goes with these events."""
+        timeline, first_tick, latest_time = (
+            self.timeline,
+            self._first_tick,
+            self.learned.latest_time,
+        )
+        if events:
+            kinds, sequences, users, items, values, times, places, ticks = zip(*events, strict=True)
+            actions = [_ACTIONS.get(what, UNDO_VIEW) for what in map(add, kinds, values)]
+            numbers = np.array([actions, places, ticks, times, sequences]).T.copy()
+            numbers[:, 2] -= first_tick
+            for n in np.flatnonzero(numbers[:, 3] <= latest_time).tolist():
+                if not self._stands(kinds[n], users[n], items[n], times[n]):
+                    numbers[n, 0] = NOTHING
+            timeline.add(users, self.catalog.rows_or_new(items), numbers)
+        timeline.advance(position, max(tick - first_tick, 0))
+        self.catalog.follow_likes()
+
+    def _stands(self, kind: str, user: str, item: str, time: int) -> bool:
+        row = self.user_row(user)
+        known = None if row is None else self._model.pair_times.find(row, kind, item)
+        return known is None or bool(write_stands(time, known[1]))
 
     def _erase(self, users: Sequence[str], values: Sequence[str], sequences: Sequence[int]) -> None:
         for user, value, sequence in zip(users, values, sequences, strict=True):
+            self.timeline.erase(user, sequence)
             self.erased[user] = sequence if value == Value.ON else 0
         self.members.difference_update(users)
         rows = self._model.users.rows_of(users)

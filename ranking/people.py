@@ -1,6 +1,6 @@
 """Who a user is now: what the model holds on them, and their later events over that."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -23,13 +23,10 @@ Edits = dict[str, dict[str, str]]  # by kind and then target, the value that sta
 
 @dataclass(slots=True)
 class Person:
-    """A profile, and what goes with it that the model has no row for."""
+    """A profile, and the edits that it was made with."""
 
-    id: str
     profile: Profile
     edits: Edits = field(default_factory=dict)
-    other_follows: Sequence[str] = ()
-    new_follow_ids: Sequence[str] = ()  # one for each of `profile.new_follows`
 
 
 def targets_with(edits: Edits, kind: Kind, *values: Value) -> list[str]:
@@ -82,7 +79,8 @@ class People:
             profile = Profile(NO_ROWS, NO_ROWS)
         else:
             return None
-        return self.edited(Person(user, profile, self.edits(row, events)))
+        profile.id = user
+        return self.edited(Person(profile, self.edits(row, events)))
 
     def edited(self, person: Person) -> Person:
         """Lays the person's edits over their profile."""
@@ -91,11 +89,11 @@ class People:
             self._edit_items(person.profile, edits)
         if not edits.keys() <= {Kind.LIKE, Kind.CONTACT}:
             self._edit_follows(person)
-        if self.overlay.catalog.has_authors:
+        if self.overlay.catalog.authors:
             authors = np.array(
-                [*map(fingerprint, [person.id, *self.kept_apart(person)])], np.uint64
+                [*map(fingerprint, [person.profile.id, *self.kept_apart(person)])], np.uint64
             )
-            if len(theirs := self.overlay.catalog.rows_by(authors, _MOST_OWN_ITEMS)):
+            if len(theirs := self.overlay.catalog.authors.rows_by(authors, _MOST_OWN_ITEMS)):
                 person.profile.seen = np.union1d(person.profile.seen, theirs)
         return person
 
@@ -103,12 +101,12 @@ class People:
         catalog = self.overlay.catalog
         before = dict(zip(profile.likes.tolist(), profile.all_strengths.tolist(), strict=True))
         strengths, seen = before.copy(), set(profile.seen.tolist())
-        for row, value in _by_row(edits.get(Kind.LIKE), catalog.row):
+        for row, value in _by_row(edits.get(Kind.LIKE), catalog.ids.row):
             if value == Value.ON:
                 strengths[row] = 1
             elif strengths.get(row) == 1:
                 del strengths[row]
-        for row, value in _by_row(edits.get(Kind.CONTACT), catalog.row):
+        for row, value in _by_row(edits.get(Kind.CONTACT), catalog.ids.row):
             (seen.add if value in (Value.SEEN, Value.DISLIKE) else seen.discard)(row)
             if strengths.get(row) != 1:
                 strengths.pop(row, None)
@@ -118,6 +116,7 @@ class People:
             # The model has no vector for a new item, so here that is only excluded.
             seen.update(row for row in strengths if row >= catalog.trained)
             rows = sorted(row for row in strengths if row < catalog.trained)
+            profile.likes_new_items = len(rows) < len(strengths)
             found = [*map(strengths.__getitem__, rows)]
             profile.as_trained &= dict(zip(rows, found, strict=True)) == before
             profile.likes = np.array(rows, np.int32)
@@ -134,7 +133,7 @@ class People:
                 (rows.add if value == Value.ON else rows.discard)(row)
             elif value == Value.ON:
                 others.append(other)
-        person.other_follows = others
+        profile.other_follows = others
         if rows != before:
             profile.follows, profile.as_trained = np.array(sorted(rows), np.int32), False
 
@@ -156,7 +155,7 @@ class People:
         """The person, and those whom they follow, have unfollowed, or are kept apart from."""
         model, profile = self._model, person.profile
         named = [*person.edits.get(Kind.FOLLOW, ()), *self.kept_apart(person)]
-        rows = [profile.follows, model.users.known_rows([person.id, *named])]
+        rows = [profile.follows, model.users.known_rows([person.profile.id, *named])]
         return np.concatenate(
             [*rows, model.unfollowed[profile.row] if profile.row >= 0 else NO_ROWS]
         )

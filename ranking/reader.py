@@ -62,17 +62,18 @@ class Reader:
 
     async def add_new_follows(self, person: Person) -> None:
         """Those followed who joined after training count by their likes, views or own follows."""
-        waiting = nsmallest(
-            _MOST_NEW_FOLLOWS, self._overlay.members.intersection(person.other_follows)
-        )
-        found = {}
+        profile, found = person.profile, []
+        members = self._overlay.members.intersection(profile.other_follows)
+        waiting = profile.new_follow_ids = nsmallest(_MOST_NEW_FOLLOWS, members)
         for kind in (Kind.LIKE, Kind.CONTACT, Kind.FOLLOW):
-            if waiting:
-                for user, events in zip(waiting, await self.latest(waiting, kind), strict=True):
-                    other = self._people.resolve(user, events) if events else None
-                    if other and self._people.has_taste(other.profile):
-                        found[user] = other.profile
-                waiting = [user for user in waiting if user not in found]
+            asked, waiting = waiting, []
+            for user, events in zip(
+                asked, await self.latest(asked, kind) if asked else (), strict=True
+            ):
+                other = self._people.resolve(user, events) if events else None
+                if other and self._people.has_taste(other.profile):
+                    found.append(other.profile)
+                else:
+                    waiting.append(user)
         if found:
-            person.new_follow_ids, person.profile.new_follows = list(found), tuple(found.values())
-            person.profile.as_trained = False
+            profile.new_follows, profile.as_trained = tuple(found), False

@@ -20,9 +20,9 @@ async def who_likes(
 ) -> list[list[str]]:
     """For each row, some of those whom the person follows who like it now."""
     tables, follows = model.tables, person.profile.follows[:_MOST_CONSIDERED].tolist()
-    items, trained = people.overlay.catalog.ids(rows.tolist()), model.users.ids.take(follows)
+    items, trained = people.overlay.catalog.ids.take(rows.tolist()), model.users.ids.take(follows)
     likers: dict[str, dict[str, None]] = {item: {} for item in items}
-    members = sorted(people.overlay.members.intersection(person.other_follows))
+    members = person.profile.new_follow_ids
     recent = [*members, *trained][:_MOST_READ]
     for user, events in zip(recent, await reader.latest(recent, Kind.LIKE), strict=True):
         for event in events:
@@ -54,9 +54,10 @@ def pointing_items(model: Model, people: People, person: Person, rows: Rows) -> 
     tables, catalog, likes = model.tables, people.overlay.catalog, person.profile.full_likes
     likes = likes[~catalog.unserved[likes]][:_MOST_CONSIDERED]
     steps = tables.item_vectors[likes] * tables.history_weights[likes, None]
-    pulls = tables.item_vectors[rows] * tables.history_gain @ steps.T
+    vectors = tables.item_vectors.take(rows, 0, mode="clip") * (rows < catalog.trained)[:, None]
+    pulls = vectors * tables.history_gain @ steps.T
     strongest = np.argsort(-pulls)[:, :_ITEMS_NAMED]
     return [
-        catalog.ids(likes[best[pull[best] > 0]].tolist())
+        catalog.ids.take(likes[best[pull[best] > 0]].tolist())
         for pull, best in zip(pulls, strongest, strict=True)
     ]

@@ -1,52 +1,71 @@
 """One model version and the live state, ready to answer. Every caller ranks through this."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from common.arrays import NO_ROWS, unit_rows
-from live_state.events import Head
+from common.events import Kind, Value
+from live_state.events import Event, Head
 from live_state.store import Store
-from model_store.storage import Version
+from model_store.manifest import Learned
+from model_store.model import Model, Shortcuts
 from model_store.vocabulary import unpacked
 from ranking.overlay import Overlay
 from ranking.people import People, Person
-from ranking.profile import Profile
+from ranking.ranker import Ranker
 from ranking.reader import Reader
 from ranking.scorer import Scorer
 from ranking.search import Filters, Query, Ranked, Retriever, Searcher, member_mask
+from ranking.similar import Similar
 
 
 class Recommender:
     def __init__(
         self,
-        version: Version,
+        model: Model,
+        shortcuts: Shortcuts,
+        learned: Learned,
         retriever: Retriever | None = None,
-        store: Store | None = None,
-        head: Head | None = None,
+        state: tuple[Store, Head] | None = None,
+        version: str = "",
     ) -> None:
-        self.manifest, self.model, self._stored = version.manifest, version.model, version.shortcuts
-        self.scorer = Scorer(version.model.tables, retriever)
-        self.overlay = Overlay(version, head)
-        self.catalog = self.overlay.catalog
-        self.people = People(version.model, self.scorer, self.overlay)
+        self.model, self.version, (store, head) = model, version, state or (None, None)
+        self.scorer = Scorer(model.tables, retriever)
+        self.overlay = Overlay(model, learned, head)
+        self.catalog, timeline = self.overlay.catalog, self.overlay.timeline
+        self.people = People(model, self.scorer, self.overlay)
         self.reader = Reader(self.people, store)
+        self.ranker = Ranker(model, shortcuts, self.scorer, self.catalog, timeline)
+        self.similar = Similar(model, self.scorer, self.catalog, timeline, self.ranker)
 
     def try_a_list(self) -> None:
-        """Checks the model end to end, and loads the kernels before any request."""
-        scorer = self.scorer
-        self.described(
-            scorer.items.top(scorer.query(scorer.trained_profile(0)), 1, scorer.unfiltered)
-        )
+        """Checks the model end to end, and loads the kernels before any request.
 
-    def catalog_filters(self, categories: Sequence[str] = ()) -> Filters:
-        """Filters that leave out hidden items and, if categories are given, items in none of them.
+        It adds a like and an erasure, so this recommender must not be used afterwards.
+        """
+        like = Event(
+            Kind.LIKE, 1, self.model.users.ids[0], self.model.items.ids[0], Value.ON, 0, 1, 1
+        )
+        self.overlay.apply_activity([like], 1, 1)
+        profile, filters = self.scorer.trained_profile(0), self.catalog_filters()
+        found = self.ranker.candidates(replace(profile, as_trained=False), filters)
+        self.described(self.ranker.ordered(found, self.ranker.scores(found)))
+        self.overlay.timeline.erase(like.user, 2)
+
+    def catalog_filters(
+        self, categories: Sequence[str] = (), excluded: Sequence[str] = ()
+    ) -> Filters:
+        """Filters for served items in any of `categories`, if given, and in none of `excluded`.
 
         Call this on the event loop: it reads the overlay, which requests update there.
         """
-        allowed = self.catalog.category_rows(frozenset(categories)) if categories else None
+        allowed = None
+        if categories or excluded:
+            allowed = self.catalog.categories.rows(frozenset(categories), frozenset(excluded))
         return Filters(self.catalog.unserved, NO_ROWS, allowed)
 
     def narrowed(
@@ -59,33 +78,14 @@ class Recommender:
         """Adds a request's own ids to the filters. `already_shown` is the cursor's fingerprints."""
         catalog, (hidden, excluded, allowed) = self.catalog, filters
         if exclude or already_shown:
-            shown = catalog.fingerprint_rows(unpacked(already_shown))
-            excluded = np.union1d(catalog.known_rows(exclude), shown)
+            shown = (
+                catalog.ids.fingerprint_rows(unpacked(already_shown)) if already_shown else NO_ROWS
+            )
+            excluded = np.union1d(catalog.ids.known_rows(exclude), shown)
         if allow is not None:
-            rows = catalog.known_rows(allow)
+            rows = catalog.ids.known_rows(allow)
             allowed = rows if allowed is None else rows[member_mask(rows, allowed)]
         return Filters(hidden, excluded, allowed)
-
-    def recommend(self, profile: Profile, k: int, filters: Filters) -> Ranked:
-        """The user's best k items that pass the filters.
-
-        The start of each trained user's list is stored with the model. That is used if the user
-        has not changed, and enough of it passes.
-        """
-        depth, allowed = self._stored.top_rows.shape[1], filters.allowed
-        # How many stored items might pass: twice the allowed share, as tastes cluster.
-        likely = depth if allowed is None else 2 * depth * len(allowed) / self.catalog.trained
-        if profile.as_trained and k <= likely:
-            rows, scores = self._stored.top_rows[profile.row], self._stored.top_scores[profile.row]
-            if len(filters.excluded) or allowed is not None or self.catalog.any_unserved:
-                keep = filters.admit(rows)
-                rows, scores = rows[keep], scores[keep]
-            if len(profile.seen):
-                keep = ~member_mask(rows, profile.seen)
-                rows, scores = rows[keep], scores[keep]
-            if len(rows) >= k and rows[k - 1] >= 0:
-                return Ranked(rows[:k], scores[:k])
-        return self.scorer.rank(profile, k, filters)
 
     def unknown_items(self, items: Sequence[str]) -> list[str]:
         """Those that the model was not trained on."""
@@ -94,7 +94,7 @@ class Recommender:
     def described(self, ranked: Ranked) -> list[dict[str, Any]]:
         """Each item's id, score and, where it has one, title."""
         rows, scores = ranked.rows.tolist(), ranked.scores.tolist()
-        ids, titles = self.catalog.ids(rows), self.catalog.titles(rows)
+        ids, titles = self.catalog.ids.take(rows), self.catalog.titles(rows)
         return [
             {"id": item, "score": score, "title": title} if title else {"id": item, "score": score}
             for item, score, title in zip(ids, scores, titles, strict=True)

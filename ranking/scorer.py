@@ -8,9 +8,9 @@ from common.arrays import NO_ROWS, Floats, Mask, Rows
 from model_store.model import Tables
 from ranking.profile import Profile
 from ranking.search import Filters, Query, Ranked, Retriever, Searcher
-from ranking.signals import TERMS, VECTOR_TERMS, VOTING_SIGNALS
-from ranking.signals.vectors import vector_terms
-from ranking.signals.voting import tally
+from ranking.terms import TERMS, VECTOR_TERMS, VOTERS
+from ranking.terms.vectors import vector_terms
+from ranking.terms.voting import tally
 from ranking.weights import term_weights, weighted_sum
 
 Source = Literal["model", "social", "history", "popular"]
@@ -52,6 +52,7 @@ class Scorer:
         most_from_here = np.empty_like(tables.item_likes)
         np.maximum.accumulate(tables.item_likes[::-1], out=most_from_here[::-1])
         self._by_likes = Searcher(tables.item_likes.reshape(-1, 1), most_from_here)
+        self.most_likes = most_from_here[0]
         self.has_taste = np.asarray(tables.user_vectors.any(1))
 
     def source(self, profile: Profile) -> Source:
@@ -70,7 +71,7 @@ class Scorer:
 
     def terms(self, profile: Profile) -> Terms:
         tables = self.tables
-        votes = tuple([signal.votes(tables, profile) for signal in VOTING_SIGNALS])
+        votes = tuple([voter.votes(tables, profile) for voter in VOTERS])
         boosted, boosts = tally(votes, tables.item_likes, self.items.scratch.rows)
         trained_likes = len(tables.likes[profile.row]) if profile.row >= 0 else 0
         counts = len(profile.likes), profile.follow_count, trained_likes
@@ -84,15 +85,16 @@ class Scorer:
             weights[_AVERAGE] = 0
         return terms.query(weights)
 
-    def rank(self, profile: Profile, k: int, filters: Filters, personal: bool = False) -> Ranked:
-        """The user's best eligible items, never one that they have already."""
-        excluded = np.concatenate((profile.likes, profile.seen, filters.excluded))
-        filters = Filters(filters.hidden, excluded, filters.allowed).below(
-            len(self.tables.item_likes)
-        )
+    def rank(
+        self, profile: Profile, k: int, filters: Filters, query: Query | None = None
+    ) -> Ranked:
+        """The user's best trained items by taste. Pass their `query` if it is at hand."""
+        filters = profile.without_own(filters)
         if self.source(profile) == "popular":
             return self.popular(k, filters)
-        return self.items.top(self.query(profile, personal), k, filters)
+        return self.items.top(
+            query or self.query(profile), k, filters.below(len(self.tables.item_likes))
+        )
 
     def popular(self, k: int, filters: Filters) -> Ranked:
-        return self._by_likes.top(_BY_FIRST_COLUMN, k, filters)
+        return self._by_likes.top(_BY_FIRST_COLUMN, k, filters.below(len(self.tables.item_likes)))

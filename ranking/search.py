@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from common.arrays import NO_FLOATS, NO_ROWS, Codes, Floats, Mask, Rows
+from common.arrays import NO_FLOATS, NO_ROWS, Codes, Floats, Keys, Mask, Rows
 from common.limits import MAX_K
 from ranking.scan import scan
 
@@ -112,7 +112,7 @@ def _workspace(size: int) -> tuple[Rows, _Scratch]:
     return np.arange(size, dtype=np.int32), _Scratch(size)
 
 
-def member_mask(rows: Rows, rising: Rows) -> Mask:
+def member_mask(rows: Rows | Keys, rising: Rows | Keys) -> Mask:
     """Which of `rows` are in `rising`. Unlike `np.isin`, this does not read all of `rising`."""
     if not len(rising):
         return np.zeros(len(rows), np.bool_)

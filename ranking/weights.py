@@ -27,7 +27,7 @@ def term_weights(curves: Floats, likes: int, follows: int, trained_likes: int) -
 def weighted_sum(weights: Floats, terms: Floats) -> Floats:
     """`weights @ terms`, without waking a BLAS thread pool for a few rows.
 
-    Terms beyond the weights count for nothing: their signals are newer than the model.
+    Terms beyond the weights count for nothing: their voters are newer than the model.
     """
     total = np.zeros(terms.shape[1], np.float32)
     for term in range(len(weights)):

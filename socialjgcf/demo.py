@@ -45,10 +45,13 @@ def run_demo(
 
 def _calls_to_try(address: str, friends: list[str]) -> str:
     sign_up = json.dumps({"id": "new", "friends": friends})
+    like = json.dumps([{"user": friends[0], "item": "just-out"}])
     return f"""
 Open {address}/ in a browser, or try these in another terminal. Ctrl-C stops the demo.
 
   curl '{address}/users/{friends[0]}/recommendations?k=5'
   curl {address}/users -H 'Content-Type: application/json' -d '{sign_up}'
-  curl '{address}/users/new/recommendations?k=5&explain=true'
+  curl {address}/interactions -d '{like}'
+  curl '{address}/users/new/recommendations?k=10&explain=true'
+  curl '{address}/trending?k=5'
 """

@@ -103,12 +103,17 @@ def _train(given: dict[str, Any]) -> None:
 @options.models
 @options.as_json
 @options.reading
-def evaluate(test: Path, models: Path, as_json: bool, **given: Any) -> None:
+@option(
+    "--replay",
+    is_flag=True,
+    help="Go through the test in time order, telling each row after its list.",
+)
+def evaluate(test: Path, replay: bool, models: Path, as_json: bool, **given: Any) -> None:
     """Score the active model on held-out likes, for all users and for cold ones."""
     options.require_train_extra(*options.FOR_READING)
-    from training.evaluation.evaluate import evaluate
+    from training.evaluation.evaluate import evaluate, evaluate_replay
 
-    scores = evaluate(test, options.read_options(given), models)
+    scores = (evaluate_replay if replay else evaluate)(test, options.read_options(given), models)
     click.echo(json.dumps(scores, indent=None if as_json else 2))
 
 

@@ -2,12 +2,14 @@ import os
 import shutil
 from pathlib import Path
 
+import polars as pl
 import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.helpers import train
 from tests.processes import RedisServer, Server
-from training.data.demo.community import write_demo
+from training.data.demo.community import Shape, demo_tables, generate, write_demo
+from training.data.sources import Sources
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[*HealthCheck]
@@ -41,7 +43,32 @@ def public_data():
 
 @pytest.fixture(scope="session")
 def demo(tmp_path_factory):
-    return write_demo(tmp_path_factory.mktemp("demo"))
+    """The demo's community without times, authors or new items, and with every link mutual."""
+    folder, (likes, links) = tmp_path_factory.mktemp("demo"), generate(Shape())
+    catalog = demo_tables()["items"].head(600).select("item", "title", "categories")
+    hobbies = catalog["item"].str.strip_suffix("-guide")
+    users = pl.Series(f"{hobbies[n % 12]}-{n // 12 + 1}" for n in range(600))
+    files = Sources(folder / "interactions.csv", folder / "friends.csv", folder / "items.csv")
+    pl.DataFrame({"user": users[likes[:, 0]], "item": catalog["item"][likes[:, 1]]}).write_csv(
+        files.interactions
+    )
+    pl.DataFrame({"user": users[links[:, 0]], "friend": users[links[:, 1]]}).write_csv(
+        files.friends
+    )
+    catalog.write_csv(files.items)
+    return files
+
+
+@pytest.fixture(scope="session")
+def timed_demo(tmp_path_factory):
+    return write_demo(tmp_path_factory.mktemp("timed-demo"))
+
+
+@pytest.fixture(scope="session")
+def timed_trained(tmp_path_factory, timed_demo):
+    folder = tmp_path_factory.mktemp("timed-trained")
+    train(timed_demo, folder, config="tune = false\nsteps = 0\nembedding_size = 32")
+    return folder
 
 
 @pytest.fixture(scope="session")

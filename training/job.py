@@ -15,6 +15,7 @@ from typing import NamedTuple
 from common.errors import SocialJGCFError
 from common.events import NO_TIME
 from model_store.manifest import Manifest, Search
+from model_store.model import UNFITTED
 from model_store.storage import write_arrays
 from model_store.versions import ModelFolder, new_version_name
 from training.data.check import describe_sources
@@ -24,7 +25,7 @@ from training.data.sources import Sources
 from training.embeddings.memory import check_memory
 from training.embeddings.shard import join
 from training.learning import Completeness, compact, read_lesson
-from training.pipeline import choose, fit_all
+from training.pipeline import choose, fit_all, replay
 from training.progress import Stopwatch
 from training.publish.model import build_model
 from training.settings import Settings
@@ -67,11 +68,16 @@ def train(job: Job) -> Outcome | None:
             build_index = stack.enter_context(_indexer())
         graphs = dataset.likes, dataset.follows
         choice = choose(*graphs, job.settings, job.seed, shard, watch)
+        replayed = replay(dataset, choice, job.seed, shard, watch)
         assembly = fit_all(*graphs, choice, job.seed, shard, watch)
         if assembly is None:
             return None
         with watch.stage("index", "Indexing"):
-            write_arrays(build_model(dataset, assembly), staging, "model")
+            write_arrays(
+                build_model(dataset, assembly, replayed.ranking if replayed else UNFITTED),
+                staging,
+                "model",
+            )
             del assembly
             search = build_index(staging)
         manifest = Manifest(
@@ -80,6 +86,7 @@ def train(job: Job) -> Outcome | None:
             counts=dataset.counts,
             settings=choice.settings.model_dump() | {"seed": job.seed},
             validation=choice.validation,
+            replay=replayed.scores if replayed else None,
             friend_signal=choice.friend_signal,
             seconds=watch.seconds,
             search=search,
@@ -123,7 +130,14 @@ def _summary(manifest: Manifest, objection: str | None, models: Path) -> Iterato
     )
     if manifest.counts["friendships"] or manifest.counts["follows"]:
         yield verdict(manifest.friend_signal)
-    if scores.ndcg is None:
+    if replayed := manifest.replay:
+        yield (
+            f"Replaying the latest {replayed.events:,} likes in order, NDCG@20 is "
+            f"{replayed.ndcg:.4f}, against {replayed.trending_ndcg:.4f} for trending, "
+            f"{replayed.friends_ndcg:.4f} for friends' likes and "
+            f"{replayed.next_ndcg:.4f} for what others liked next."
+        )
+    elif scores.ndcg is None:
         yield "There are too few likes for a validation score, so the default settings were used."
     else:
         yield (

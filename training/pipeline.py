@@ -7,11 +7,12 @@ from functools import lru_cache
 import numpy as np
 
 from common.arrays import Floats
-from model_store.manifest import Validation
-from model_store.model import Tables
+from model_store.manifest import Learned, Validation
+from model_store.model import NO_SHORTCUTS, UNFITTED, Tables
+from ranking.recommender import Recommender
 from ranking.scorer import Scorer
 from ranking.search import Ranked
-from training.data.dataset import Matrix, emptied
+from training.data.dataset import Dataset, Matrix, emptied
 from training.data.friend_signal import friend_signal, is_weak
 from training.embeddings.allocator import reusing_memory
 from training.embeddings.graphs import Graphs
@@ -22,12 +23,14 @@ from training.embeddings.tuning import tune_batch, tune_start
 from training.evaluation import metrics
 from training.evaluation.splits import Split, targets_matrix, validation_split
 from training.progress import Stopwatch, say
+from training.publish.model import build_model
 from training.publish.tables import Assembly, assemble
 from training.settings import FRIEND_SETTINGS, Settings
 from training.threads import rank_all
 from training.weights.cases import Case, known_cases, newcomer_cases
 from training.weights.curves import prior_curves, vector_only_curves
 from training.weights.fit import fit_curves
+from training.weights.replayed import Replayed, fit_ranking, replay_cases, split_by_time
 
 _FEWEST_VALIDATION_USERS = 20
 _UNVALIDATED_STEPS = 1_000  # from a random start, where there are too few users to say when to stop
@@ -141,19 +144,39 @@ def _ndcg(tables: Tables, cases: list[Case], popular: bool = False) -> float:
     return float(np.mean(metrics.list_ndcg(rank_all(rank, cases, k)[0], targets)))
 
 
+def replay(
+    dataset: Dataset, choice: Choice, seed: int, shard: Shard, watch: Stopwatch
+) -> Replayed | None:
+    """Fits the ranker, where the data has times. Under torchrun, only the first process gets it."""
+    if not choice.settings.blend or (split := split_by_time(dataset)) is None:
+        return None
+    before, rows = split
+    with watch.stage("replay", "Replaying the latest likes, to weigh trends against taste"):
+        if (assembly := _fit(before.likes, before.follows, choice, seed, shard)) is None:
+            return None
+        recommender = Recommender(build_model(before, assembly, UNFITTED), NO_SHORTCUTS, Learned())
+        return fit_ranking(replay_cases(recommender, rows), rows, seed)
+
+
 def fit_all(
     likes: Matrix, follows: Matrix, choice: Choice, seed: int, shard: Shard, watch: Stopwatch
 ) -> Assembly | None:
     """The model of all the data. Under torchrun, only the first process gets it."""
     with watch.stage("fit", "Fitting on everything"):
-        graphs = Graphs(likes, follows, choice.settings, shard)
-        with reusing_memory():
-            trainer = Trainer(graphs, choice.settings, seed)
-            trainer.run(choice.settings.steps or 0)
-            vectors = trainer.vectors()
-            del trainer
-        return (
-            None
-            if shard.rank
-            else assemble(likes, follows, graphs.core, *vectors, choice.weight_curves)
-        )
+        return _fit(likes, follows, choice, seed, shard)
+
+
+def _fit(
+    likes: Matrix, follows: Matrix, choice: Choice, seed: int, shard: Shard
+) -> Assembly | None:
+    graphs = Graphs(likes, follows, choice.settings, shard)
+    with reusing_memory():
+        trainer = Trainer(graphs, choice.settings, seed)
+        trainer.run(choice.settings.steps or 0)
+        vectors = trainer.vectors()
+        del trainer
+    return (
+        None
+        if shard.rank
+        else assemble(likes, follows, graphs.core, *vectors, choice.weight_curves)
+    )

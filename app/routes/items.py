@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from itertools import chain, islice
 from typing import Annotated
 
-import numpy as np
 import orjson
 from fastapi import Query, Response
 
@@ -14,10 +13,8 @@ from app.problems import ProblemError
 from app.replies import JsonReply, no_content
 from app.routing import Running, api_router
 from app.schemas import Id
-from common.arrays import NO_ROWS
 from common.events import Kind, Value
 from live_state.events import Change
-from ranking.profile import Profile
 from ranking.recommender import Recommender
 
 router = api_router("Items")
@@ -100,19 +97,21 @@ async def hide_item(service: Running, id: Id) -> Response:
 async def similar_items(
     service: Running, id: Id, query: Annotated[schemas.FilterQuery, Query()]
 ) -> Response:
-    """What liking this item points to. For an item with no trained likes, the popular ones."""
+    """What liking this item points to. For an item of which nothing is known, what trends."""
     recommender = service.recommender
     await recommender.reader.refresh()
     if (row := recommender.model.items.row(id)) is None:
         _entry(recommender, id)
-    profile = Profile(NO_ROWS if row is None else np.array([row], np.int32), NO_ROWS)
-    filters = recommender.narrowed(recommender.catalog_filters(query.category), query.exclude)
-    ranked = recommender.scorer.rank(profile, query.k, filters, personal=True)
+        row = recommender.catalog.ids.known_rows([id]).item()
+    filters = recommender.catalog_filters(query.category, query.exclude_category)
+    ranked, is_known = recommender.similar.rank(
+        row, query.k, recommender.narrowed(filters, query.exclude)
+    )
     return JsonReply(
         {
             "item_id": id,
-            "model_version": recommender.manifest.version,
-            "source": "popular" if recommender.scorer.source(profile) == "popular" else "model",
+            "model_version": recommender.version,
+            "source": "model" if is_known else "popular",
             "items": recommender.described(ranked),
         }
     )

@@ -2,9 +2,9 @@
 
 import asyncio
 from base64 import urlsafe_b64decode, urlsafe_b64encode
-from collections.abc import Sequence
 from typing import Annotated, Any
 
+import numpy as np
 import orjson
 from fastapi import Query, Response
 
@@ -22,11 +22,12 @@ from ranking.people import Person
 from ranking.profile import Profile
 from ranking.reasons import pointing_items, who_likes
 from ranking.recommender import Recommender
-from ranking.search import Filters
+from ranking.search import Filters, Ranked
 
 router = api_router("Recommendations")
 
 _HEAVY_K = 200  # longer lists are ranked off the event loop
+_JUST_LIKED = 10  # of a request's items, the last are taken as the user's latest likes
 _USERS_PER_TURN = 8  # of a batch, before other requests get theirs
 
 
@@ -38,24 +39,25 @@ async def _list_for(
     filters: Filters,
     explain: bool = False,
 ) -> dict[str, Any]:
-    if person.other_follows:
+    if person.profile.other_follows:
         await recommender.reader.add_new_follows(person)
     profile = person.profile
     if k > _HEAVY_K or len(profile.likes) + len(profile.follows) > HEAVY_IDS:
-        ranked = await service.aside(recommender.recommend, profile, k, filters)
+        ranked = await service.aside(recommender.ranker.rank, profile, k, filters)
     else:
-        ranked = recommender.recommend(profile, k, filters)
+        ranked = recommender.ranker.rank(profile, k, filters)
     items, source = recommender.described(ranked), recommender.scorer.source(profile)
     if explain:
         sources = recommender.model, recommender.people
         likers = await who_likes(*sources, recommender.reader, person, ranked.rows)
         pointing = pointing_items(*sources, person, ranked.rows)
-        for item, friends, own in zip(items, likers, pointing, strict=True):
-            item["because"] = {"friends": friends, "items": own}
+        signals = recommender.ranker.signal_names(profile, filters, ranked.rows)
+        for item, signal, friends, own in zip(items, signals, likers, pointing, strict=True):
+            item["because"] = {"signal": signal, "friends": friends, "items": own}
     metrics.lists(source).inc()
-    version = recommender.manifest.version
+    version = recommender.version
     return {
-        "user_id": person.id or None,
+        "user_id": person.profile.id or None,
         "model_version": version,
         "source": source,
         "items": items,
@@ -76,11 +78,20 @@ async def _body_filters(
     body: schemas.ListRequest | schemas.BatchRequest,
     shown: bytes = b"",
 ) -> Filters:
-    categories: Sequence[str] = [body.category] if isinstance(body.category, str) else body.category
-    catalog = recommender.catalog_filters(categories)
+    wanted, excluded = (
+        [c] if isinstance(c, str) else c for c in (body.category, body.exclude_category)
+    )
+    catalog = recommender.catalog_filters(wanted, excluded)
     if len(body.exclude) + len(body.allow or ()) > HEAVY_IDS:
         return await service.aside(recommender.narrowed, catalog, body.exclude, body.allow, shown)
     return recommender.narrowed(catalog, body.exclude, body.allow, shown)
+
+
+def _query_filters(recommender: Recommender, query: schemas.PageQuery) -> tuple[Filters, bytes]:
+    """The filters, and the fingerprints of the items that earlier pages have shown."""
+    shown = urlsafe_b64decode(query.cursor) if query.cursor else b""
+    catalog = recommender.catalog_filters(query.category, query.exclude_category)
+    return recommender.narrowed(catalog, query.exclude, None, shown), shown
 
 
 @hot(router, "GET", "/users/{id}/recommendations", response_model=schemas.Recommendations)
@@ -90,10 +101,7 @@ async def recommend(
     """The user's best items, without those that they have already."""
     recommender, k = service.recommender, query.k
     person = await service.find_person(recommender, id, await recommender.reader.record(id))
-    shown = urlsafe_b64decode(query.cursor) if query.cursor else b""
-    filters = recommender.narrowed(
-        recommender.catalog_filters(query.category), query.exclude, None, shown
-    )
+    filters, shown = _query_filters(recommender, query)
     content = await _list_for(service, recommender, person, k, filters, query.explain)
     return _page(content, k, shown)
 
@@ -110,17 +118,42 @@ async def recommend_for_anyone(service: Running, body: schemas.ListRequest) -> R
         person = await service.find_person(recommender, user, await recommender.reader.record(user))
     else:
         await recommender.reader.refresh()
-        person = Person("", Profile(NO_ROWS, NO_ROWS))
+        person = Person(Profile(NO_ROWS, NO_ROWS))
     followed = {*body.friends, *body.follows} - {user}
     if body.items or followed:
         person.edits.setdefault(Kind.LIKE, {}).update(dict.fromkeys(body.items, Value.ON))
         person.edits.setdefault(Kind.FOLLOW, {}).update(dict.fromkeys(followed, Value.ON))
+        rows = map(recommender.catalog.ids.row, body.items[: -_JUST_LIKED - 1 : -1])
+        person.profile.just_liked = np.array([row for row in rows if row is not None], np.int32)
         is_heavy = sum(map(len, person.edits.values())) > HEAVY_IDS
         person = await service.aside(people.edited, person) if is_heavy else people.edited(person)
     shown = urlsafe_b64decode(body.cursor or "")
     filters = await _body_filters(service, recommender, body, shown)
     content = await _list_for(service, recommender, person, body.k, filters, body.explain)
     return _page(content, body.k, shown)
+
+
+@hot(router, "GET", "/trending", response_model=schemas.Page)
+async def trending(service: Running, query: Annotated[schemas.PageQuery, Query()]) -> Response:
+    """What many people are liking now, and then what has been liked most."""
+    recommender = service.recommender
+    await recommender.reader.refresh()
+    filters, shown = _query_filters(recommender, query)
+    items = recommender.described(recommender.ranker.trending(query.k, filters))
+    return _page({"model_version": recommender.version, "items": items}, query.k, shown)
+
+
+@router.get("/latest", response_model=schemas.Page)
+async def latest(service: Running, query: Annotated[schemas.PageQuery, Query()]) -> Response:
+    """Items by when they were published, or else first heard of. The score is that time."""
+    recommender = service.recommender
+    await recommender.reader.refresh()
+    filters, shown = _query_filters(recommender, query)
+    rows = await service.aside(recommender.catalog.dates.latest, query.k, filters)
+    items = recommender.described(
+        Ranked(rows, np.divide(recommender.catalog.dates.of(rows), 1_000))
+    )
+    return _page({"model_version": recommender.version, "items": items}, query.k, shown)
 
 
 @router.post("/recommendations/batch", response_model=schemas.Batch)
@@ -141,4 +174,4 @@ async def recommend_for_many(service: Running, body: schemas.BatchRequest) -> Re
         results.append(orjson.Fragment(orjson.dumps(result)))
         if len(results) % _USERS_PER_TURN == 0:
             await asyncio.sleep(0)
-    return JsonReply({"model_version": recommender.manifest.version, "results": results})
+    return JsonReply({"model_version": recommender.version, "results": results})

@@ -14,7 +14,7 @@ router = api_router("Operations")
 @router.get("/model", response_model=schemas.ModelInfo)
 async def get_model(service: Running) -> Response:
     """The version being served, its validation scores, and how it is searched."""
-    manifest = service.recommender.manifest.model_dump()
+    manifest = service.manifest.model_dump()
     return JsonReply(manifest | {"age_seconds": service.model_age, "refused": service.refused})
 
 
@@ -35,7 +35,7 @@ async def readiness(service: Running) -> Response:
 @router.get("/metrics", response_class=PlainTextResponse, response_model=None)
 async def get_metrics(service: Running) -> Response:
     """Prometheus metrics for all workers together."""
-    version = service.loaded.manifest.version if service.loaded else None
+    version = service.loaded.version if service.loaded else None
     status = metrics.ModelStatus(
         version=version,
         age=service.model_age if version else 0,

@@ -120,4 +120,4 @@ async def similar_users(
     rows, scores = await service.aside(recommender.similar_users, person, query.k, query.exclude)
     ids = recommender.model.users.ids.take(rows.tolist())
     users = [{"id": user, "score": score} for user, score in zip(ids, scores.tolist(), strict=True)]
-    return JsonReply({"user_id": id, "model_version": recommender.manifest.version, "users": users})
+    return JsonReply({"user_id": id, "model_version": recommender.version, "users": users})

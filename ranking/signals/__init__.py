@@ -1,16 +1,16 @@
-"""What a score is made of, with one file for each signal.
+"""What the ranker goes by, with one file for each signal.
 
-    score(item) = query · item vector + boost(item)
-
-`vectors.py` gives the terms of the query. Every other signal votes for a few items, and gives two
-terms of the boost. To add one, write a file with a `SIGNAL`, and append it to `VOTING_SIGNALS`.
-`train` then fits its weights, and models from before it rank without it.
+A signal offers candidates, and gives a few values for any candidate. To add one, write a file with
+a `Signal` subclass, and append it here. `train` then fits how much its values count, and models
+from before it rank without it.
 """
 
-from ranking.signals import followed, related, vectors
+from ranking.signals.followed import Followed
+from ranking.signals.fresh import Fresh
+from ranking.signals.next import Next
+from ranking.signals.taste import Taste
+from ranking.signals.trending import Trending
 
-VOTING_SIGNALS = (related.SIGNAL, followed.SIGNAL)
-
-# A model stores its weights in this order, so new terms go last.
-VECTOR_TERMS = vectors.TERMS
-TERMS = (*VECTOR_TERMS, *(term for signal in VOTING_SIGNALS for term in signal.terms))
+# A model stores its weights in this order, so new values go last.
+SIGNALS = (Taste, Trending, Followed, Next, Fresh)
+VALUES = tuple(f"{signal.name}.{value}" for signal in SIGNALS for value in signal.values)

@@ -1,12 +1,13 @@
 """The explorer and the report, in a real browser."""
 
 import json
+import re
 
 import polars as pl
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.helpers import QUICK, ids, listed, ok
+from tests.helpers import ids, listed, ok
 from tests.processes import Server, run
 
 MARKUP = "<img src=x onerror=\"document.title='run'\">"
@@ -86,7 +87,7 @@ def test_a_page_on_another_origin_cannot_write(page, models, reader):
 def test_the_report_splits_by_time_and_says_that_friends_help(page, demo, tmp_path):
     likes = pl.read_csv(demo.interactions).sample(fraction=1, shuffle=True, seed=0)
     likes.with_row_index("timestamp").write_csv(timed := tmp_path / "<img src=x>.csv")
-    (tmp_path / "quick.toml").write_text(QUICK.replace("steps = 0", "max_steps = 20"))
+    (tmp_path / "quick.toml").write_text("tune = false\nmax_steps = 20\nembedding_size = 16")
     files = [
         "--interactions",
         timed,
@@ -95,7 +96,9 @@ def test_the_report_splits_by_time_and_says_that_friends_help(page, demo, tmp_pa
         "--config",
         tmp_path / "quick.toml",
     ]
-    assert "Do friends help here? Yes." in run("compare", *files, "--out", tmp_path).stdout
+    summary = run("compare", *files, "--out", tmp_path).stdout
+    assert "Do friends help here? Yes." in summary
+    assert re.search("in order, .*Trending.*\nFor known users, .*ALS", summary)
     report = json.loads((tmp_path / "report.json").read_text())
     assert report["split"].startswith("by time") and list(report["new"]) == ["0", "1", "3", "5"]
     scores = {name: m["ndcg@20"] for name, m in report["new"]["0"]["methods"].items()}

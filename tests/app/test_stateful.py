@@ -210,8 +210,13 @@ class App:
 
     def check_lists(self, http, user):
         whole = listed(http, user, k=100)
-        eligible = self.catalogs[-1] - self.feedback(user).keys() - self.hidden
-        assert sorted(item for item in whole if item in ITEMS) == sorted(eligible)
+        assert len(set(whole)) == len(whole)
+        # Liked or listed now, or known to the model. A view may have a like's place, or none.
+        met = [(item, kind) for other in self.users for item, kind in self.feedback(other).items()]
+        surely = self.catalogs[-1] | self.listed | {item for item, kind in met if kind == "like"}
+        maybe = {item for _, _, item, kind in self.events if kind == "view"}
+        left_out = self.feedback(user).keys() | self.hidden
+        assert surely - left_out <= set(whole) & set(ITEMS) <= (surely | maybe) - left_out
         first = recommendations(http, user, k=3)
         assert ids(first) == whole[:3]
         if cursor := first["next_cursor"]:

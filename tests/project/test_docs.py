@@ -1,16 +1,31 @@
 """The docs' commands run as written, and their tables agree with the code."""
 
+import json
 import re
+import shutil
 import subprocess
 from contextlib import ExitStack
 
 import pytest
 
 from tests.helpers import ROOT, active, listed, ok, wait_for_version
-from tests.processes import HttpProcess, environment, free_port
+from tests.processes import HttpProcess, Server, environment, free_port
 from training.settings import Settings
 
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
+
+
+def test_the_readmes_first_screen(needs, timed_trained, tmp_path):
+    needs("curl")
+    with Server(shutil.copytree(timed_trained, tmp_path / "models")) as server:
+        text = (ROOT / "README.md").read_text().replace("http://127.0.0.1:8000", server.url)
+        *_, last = (
+            subprocess.run(line, shell=True, capture_output=True, check=True).stdout
+            for line in text[: text.index("## Your own files")].splitlines()
+            if line.startswith("curl")
+        )
+    reasons = {item["id"]: item["because"] for item in json.loads(last)["items"]}
+    assert json.dumps(reasons["just-out"]) in text
 
 
 def test_the_readme_walkthrough(needs, tmp_path):

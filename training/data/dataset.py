@@ -17,6 +17,7 @@ from training.data.inputs import Inputs
 from training.data.interactions import unliked_contacts
 from training.data.links import follows_in_force
 from training.data.statements import PAIR, distinct, pairs_with
+from training.data.timeline import in_time_order
 
 Matrix: TypeAlias = Any  # a scipy.sparse.csr_array of float32
 Indices = NDArray[np.integer[Any]]
@@ -99,7 +100,7 @@ def build_dataset(inputs: Inputs) -> Dataset:
         follows=pairs_matrix(follows, users, users),
         unfollowed=pairs_matrix(pairs_with(said[Kind.FOLLOW], Value.OFF), users, users),
         blocks=pairs_matrix(blocks, users, users),
-        timeline=_in_time_order(liked.filter(pl.col("time") > NO_TIME)),
+        timeline=in_time_order(liked.filter(pl.col("time") > NO_TIME)),
         timed=_by_user(
             {kind: rows.filter(pl.col("time") > NO_TIME) for kind, rows in said.items()}.items(),
             users,
@@ -116,13 +117,6 @@ def build_dataset(inputs: Inputs) -> Dataset:
 def _by_user(frames: Iterable[tuple[Kind, pl.DataFrame]], users: pl.Series) -> pl.DataFrame:
     rows = pl.concat(rows.with_columns(kind=pl.lit(kind.value)) for kind, rows in frames)
     return rows.with_columns(user=places(rows["user"], users)).drop_nulls("user").drop("first")
-
-
-def _in_time_order(rows: pl.DataFrame) -> pl.DataFrame:
-    """Ties are shuffled, or a day's rows in order of id would look like a trend."""
-    rows = rows.sort("user", "item")
-    shuffled = rows[np.random.default_rng(0).permutation(len(rows))]
-    return shuffled.sort("time", maintain_order=True)
 
 
 def places(texts: pl.Series, ids: pl.Series) -> pl.Series:

@@ -18,7 +18,7 @@ from training.data.columns import FRIENDS, INTERACTIONS, ITEMS
 from training.data.formats import read_grid
 from training.data.formats.database import open_database
 from training.data.ids import clean_ids
-from training.data.interactions import read_interactions
+from training.data.interactions import feedback_rows, read_interactions
 from training.data.links import read_links
 from training.data.mismatch import count_matches, wrong_way_round
 from training.data.sources import ReadOptions, Sources
@@ -84,6 +84,12 @@ def read_inputs(sources: Sources) -> Inputs:
 
 def read_test(path: Path, options: ReadOptions) -> Inputs:
     return read_inputs(Sources(path, options=options))
+
+
+def read_feedback_rows(path: Path, options: ReadOptions) -> pl.DataFrame:
+    (table,) = _read_tables(Sources(path, options=options))
+    rows = feedback_rows(table, options).rename({"target": "item"})
+    return rows.filter(pl.col("meaning") != "ignore")
 
 
 def _read_tables(sources: Sources) -> Iterator[Table]:

@@ -15,7 +15,8 @@ from training.data.weights import weight_meanings
 _MEANING = pl.col("meaning")
 
 
-def read_interactions(table: Table, options: ReadOptions) -> Statements:
+def feedback_rows(table: Table, options: ReadOptions) -> pl.DataFrame:
+    """Each row's `user`, `target`, `meaning` and `time`, in the table's order."""
     rows = table.frame.select(
         "user", row_meanings(table, options, "like"), row_times(table, options), target="item"
     )
@@ -23,7 +24,11 @@ def read_interactions(table: Table, options: ReadOptions) -> Statements:
     rows = _weighed(rows.with_columns(cancels=_MEANING.is_in(["undo", "dislike"])), table, options)
     table.counts["ignored rows"] = int((rows["meaning"] == "ignore").sum())
     table.counts["deleted rows"] = int((rows["meaning"] == "void").sum())
-    rows = statements.with_deletions(rows, deletion_times(table, options), "undo")
+    return statements.with_deletions(rows, deletion_times(table, options), "undo")
+
+
+def read_interactions(table: Table, options: ReadOptions) -> Statements:
+    rows = feedback_rows(table, options)
     rows = statements.without_cancelled(rows, _MEANING == "like", pl.col("cancels"))
 
     said: dict[Kind, list[pl.DataFrame]] = {Kind.LIKE: [], Kind.CONTACT: []}

@@ -3,7 +3,6 @@
 import json
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from common.errors import InputError
 from training.data.check import describe_sources
@@ -15,11 +14,10 @@ from training.embeddings.memory import check_memory
 from training.embeddings.shard import Shard, join
 from training.evaluation import methods, protocols
 from training.evaluation.page import render
-from training.pipeline import Choice
-from training.progress import say
+from training.evaluation.verdicts import against_baselines, whether_friends_help
+from training.pipeline import Choice, replay
+from training.progress import Stopwatch, say
 from training.settings import Settings
-
-_REFIT_NOISE = 0.02  # the share by which two fits of the same data can differ
 
 
 def compare(
@@ -46,12 +44,21 @@ def compare(
         say("Known users:")
         fitted, choice = _fit_methods(holdout.train, dataset.follows, settings, seed, shard)
         groups = protocols.known_users(fitted, holdout, dataset.follows)
+        replayed = replay(dataset, choice, seed, shard, Stopwatch())
         say("Newcomers:")
         fitted, _ = _fit_methods(likes, follows, settings, seed, shard)
         groups["new"] = protocols.new_users(fitted, removed, len(dataset.items))
     signal = friend_signal(dataset.likes, dataset.follows)
+    in_order = protocols.replay_group(replayed) if replayed else None
+    verdicts = [
+        *([against_baselines("Replaying the latest likes in order", in_order)] if in_order else []),
+        against_baselines("For known users", groups["known"]),
+        against_baselines("For newcomers with no items", groups["new"]["0"]),
+    ]
     report = {
-        "answer": _answer(groups),
+        "answer": whether_friends_help(groups),
+        "verdicts": verdicts,
+        "replay": in_order,
         "friend_signal": signal,
         "counts": dataset.counts,
         "split": holdout.description,
@@ -62,7 +69,8 @@ def compare(
     (out / "report.json").write_text(json.dumps(report, indent=1), encoding="utf-8")
     page = render(report, choice.settings, describe_sources(inputs.accounts), verdict(signal))
     (out / "report.html").write_text(page, encoding="utf-8")
-    return f"Do friends help here? {report['answer']}\nThe report is {out / 'report.html'}."
+    lines = [f"Do friends help here? {report['answer']}", *verdicts]
+    return "\n".join([*lines, f"The report is {out / 'report.html'}."])
 
 
 def _fit_methods(
@@ -79,24 +87,3 @@ def _fit_methods(
         "Friend count": methods.friend_count(likes),
         "Popularity": methods.popularity(likes),
     }, choice
-
-
-def _answer(groups: dict[str, Any]) -> str:
-    """A gain counts if its interval excludes zero, and it is more than two fits differ by."""
-    findings, helped = [], False
-    for who, group in (
-        ("newcomers with no items", groups["new"]["0"]),
-        ("known users", groups["known"]),
-    ):
-        if (gain := group["friends_gain"]) is None:
-            findings.append(f"There are too few {who} to tell for them.")
-            continue
-        base = group["methods"][protocols.WITHOUT_FRIENDS]["ndcg@20"]["mean"]
-        size = f"{abs(gain['mean']) / base:.0%}" if base else f"{abs(gain['mean']):.4f}"
-        if gain["low"] * gain["high"] > 0 and abs(gain["mean"]) > _REFIT_NOISE * base:
-            helped |= gain["low"] > 0
-            change = "raise" if gain["low"] > 0 else "lower"
-            findings.append(f"For {who}, friends {change} NDCG@20 by {size}.")
-        else:
-            findings.append(f"For {who}, friends make no difference beyond noise.")
-    return " ".join(["Yes." if helped else "Not measurably.", *findings])

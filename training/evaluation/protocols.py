@@ -11,8 +11,10 @@ from training.data.dataset import Dataset, Indices, Matrix, ones, pairs_matrix, 
 from training.evaluation import metrics
 from training.evaluation.methods import Asker, Method, known_askers
 from training.evaluation.splits import REVEALED, Newcomer, hold_out, remove_users, targets_matrix
+from training.weights.replayed import Replayed
 
 OURS, WITHOUT_FRIENDS = "SocialJGCF", "SocialJGCF without friends"
+FEWEST_USERS = 30  # for a verdict
 ITEMS_REVEALED = (0, 1, 3, 5)
 
 _MOST_NEWCOMERS = 1_200
@@ -62,17 +64,18 @@ def remove_fifth(dataset: Dataset, seed: int) -> tuple[Matrix, Matrix, list[Newc
     return kept, follows, [*map(by_time, removed)]
 
 
-def _interval(values: metrics.PerUser) -> dict[str, float]:
-    random = np.random.default_rng(0)
-    means = [random.choice(values, len(values)).mean() for _ in range(_RESAMPLES)]
-    low, high = np.percentile(means, [2.5, 97.5])
-    return {"mean": float(values.mean()), "low": float(low), "high": float(high)}
+def _interval(sums: metrics.PerUser, counts: Indices | None = None) -> dict[str, float]:
+    """A mean and its 95% interval, from each user's score or their sum of `counts` scores."""
+    random, counts = np.random.default_rng(0), np.ones(len(sums), int) if counts is None else counts
+    draws = (random.choice(len(sums), len(sums)) for _ in range(_RESAMPLES))
+    low, high = np.percentile([sums[d].sum() / counts[d].sum() for d in draws], [2.5, 97.5])
+    return {"mean": float(sums.sum() / counts.sum()), "low": float(low), "high": float(high)}
 
 
 def _group(lists: dict[str, Indices], targets: Matrix, items: int) -> dict[str, Any]:
     """Each method's scores on one group of users, and what friends add, user by user."""
     if not targets.shape[0]:
-        return {"users": 0, "methods": {}, "friends_gain": None}
+        return {"users": 0, "methods": {}, "gains": {}, "friends_gain": None}
     wanted = np.diff(targets.indptr)
     hits = {name: metrics.hits(found, targets) for name, found in lists.items()}
     ndcg = {name: metrics.ndcg(hit, wanted) for name, hit in hits.items()}
@@ -84,8 +87,33 @@ def _group(lists: dict[str, Indices], targets: Matrix, items: int) -> dict[str, 
         }
         for name, found in lists.items()
     }
-    gain = _interval(ndcg[OURS] - ndcg[WITHOUT_FRIENDS])
-    return {"users": len(wanted), "methods": methods, "friends_gain": gain}
+    gains = {name: _interval(ndcg[OURS] - ndcg[name]) for name in lists if name != OURS}
+    return {
+        "users": len(wanted),
+        "methods": methods,
+        "gains": gains,
+        "friends_gain": gains[WITHOUT_FRIENDS],
+    }
+
+
+def replay_group(replayed: Replayed) -> dict[str, Any]:
+    """As `_group`, with means over events. One user's events are resampled together."""
+    _, users = np.unique(replayed.users, return_inverse=True)
+    events = np.bincount(users)
+
+    def interval(gains: metrics.PerUser) -> dict[str, float]:
+        return _interval(np.bincount(users, gains).astype(float), events)
+
+    names = {"ours": OURS, "trending": "Trending", "friends": "Friends' likes", "next": "Next"}
+    each = {names[name]: gains for name, gains in replayed.gains.items()}
+    return {
+        "users": len(events),
+        "events": len(users),
+        "methods": {name: {"ndcg@20": interval(gains)} for name, gains in each.items()},
+        "gains": {
+            name: interval(each[OURS] - gains) for name, gains in each.items() if name != OURS
+        },
+    }
 
 
 def known_users(methods: dict[str, Method], holdout: Holdout, follows: Matrix) -> dict[str, Any]:

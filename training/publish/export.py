@@ -13,11 +13,12 @@ from common.errors import InputError
 from live_state.location import reading
 from model_store.versions import ModelFolder
 from model_store.vocabulary import Strings
+from ranking.loading import recommender_of
 from ranking.profile import Profile
 from ranking.recommender import Recommender
-from ranking.retrievers import best_retriever
 from training.threads import in_threads, rank_all
 
+_TYPICAL_ITEMS = 10_000  # the most prominent
 _CHUNK_CELLS = 4_000_000  # numbers held in memory at once
 
 
@@ -39,15 +40,14 @@ def export(out: Path, k: int, vectors: bool, models: Path, state: str | None) ->
         else:
             _for_spreadsheets(whole).sink_csv(draft)
         draft.replace(out)
-    version = recommender.manifest.version
+    version = recommender.version
     return f"Wrote {len(profiles):,} users to {out}, from version {version} and {where}."
 
 
 async def _everyone(models: Path, state: str | None) -> tuple[Recommender, dict[str, Profile], str]:
     version, profiles = ModelFolder(models).load(), {}
-    retriever = best_retriever(version.model.tables, version.shortcuts.quantized)
     async with reading(state, models) as found:
-        recommender = Recommender(version, retriever, *found or ())
+        recommender = recommender_of(version, found)
         await recommender.reader.refresh()
         users = sorted({*_texts(version.model.users.ids), *recommender.overlay.members})
         async for user, events in recommender.reader.each_record(users):
@@ -75,11 +75,13 @@ def _lists(
 ) -> Iterator[pl.DataFrame]:
     users, profiles = pl.Series(list(everyone), dtype=pl.String), list(everyone.values())
     every = range(recommender.catalog.size)
-    items = pl.Series(recommender.catalog.ids(every))
+    items = pl.Series(recommender.catalog.ids.take(every))
     titles = pl.Series(recommender.catalog.titles(every)).replace("", None)
     filters = recommender.catalog_filters()
     for chunk in _chunks(len(profiles), k):
-        rows, scores = rank_all(lambda p: recommender.recommend(p, k, filters), profiles[chunk], k)
+        rows, scores = rank_all(
+            lambda p: recommender.ranker.rank(p, k, filters), profiles[chunk], k
+        )
         who, place = np.nonzero(rows >= 0)
         yield pl.DataFrame(
             {
@@ -107,10 +109,16 @@ def _vectors(recommender: Recommender, everyone: dict[str, Profile]) -> Iterator
     for chunk in _chunks(len(users), width):
         queries = in_threads(lambda p: recommender.scorer.query(p).vector, profiles[chunk])
         yield frame("user", users[chunk], np.array(queries, np.float32))
-    shown = np.flatnonzero(~recommender.catalog.unserved[: len(item_vectors)])
+    catalog = recommender.catalog
+    shown = np.flatnonzero(~catalog.unserved[: catalog.size]).astype(np.int32)
+    # A new item points the way of its likers and categories, and is as long as a typical item.
+    length = np.median(recommender.model.tables.item_norms[:_TYPICAL_ITEMS])
     for chunk in _chunks(len(shown), width):
-        ids = recommender.model.items.ids.take(shown[chunk].tolist())
-        yield frame("item", ids, item_vectors[shown[chunk]])
+        rows = shown[chunk]
+        vectors = item_vectors.take(rows, 0, mode="clip")
+        for place in np.flatnonzero(rows >= catalog.trained):
+            vectors[place] = length * recommender.similar.taste_of(rows[place])
+        yield frame("item", catalog.ids.take(rows.tolist()), vectors)
 
 
 def _for_spreadsheets(table: pl.LazyFrame) -> pl.LazyFrame:

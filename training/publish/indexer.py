@@ -13,6 +13,7 @@ from model_store.manifest import Search
 from model_store.model import Model, Shortcuts, Tables
 from model_store.storage import map_arrays, write_arrays
 from ranking.profile import Profile
+from ranking.ranker import BY_TASTE
 from ranking.retrievers import (
     NOT_QUANTIZED,
     ExactRetriever,
@@ -20,13 +21,15 @@ from ranking.retrievers import (
     quantized_indexes,
 )
 from ranking.scorer import Scorer
-from ranking.signals import TERMS
+from ranking.terms import TERMS
 from training.data.dataset import ones
 from training.evaluation.metrics import DEPTH
 from training.publish.tables import assemble
 from training.threads import rank_all
 
-_STORED_DEPTH = 50  # of each trained user's list: two pages, and room for exclusions
+_STORED_DEPTH = (
+    BY_TASTE + 16
+)  # of each trained user's list: the candidates, and room for exclusions
 _SAMPLED_USERS = 200  # whose lists are used to measure an index
 _MOST_ROWS_FOR_EXACT = 20_000  # searched for the average user
 _LOWEST_RECALL = 0.995  # the share of the exact top 20 that a quantized index must find

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
 
 from common.arrays import Floats
-from ranking.signals.vectors import FOLLOW_SHARE_POWER
+from ranking.terms.vectors import FOLLOW_SHARE_POWER
 from training.data.dataset import Matrix, row_counts, scaled
 
 _AVERAGE_SHARE = 2  # a prediction counts the average user among those followed, this much

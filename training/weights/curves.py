@@ -7,7 +7,7 @@ likes at training time. Each curve is straight, on log scales, between `KNOTS`, 
 import numpy as np
 
 from common.arrays import Floats
-from ranking.signals import TERMS, VOTING_SIGNALS
+from ranking.terms import TERMS, VOTERS
 
 KNOTS = np.array([0, 1, 3, 8, 24, 64, 256])
 # (counts, knots): how much each knot's value counts at each count.
@@ -22,15 +22,15 @@ _BY_LIKES, _BY_FOLLOWS, _BY_TRAINED_LIKES = range(3)
 
 _NEWCOMER_WEIGHTS = {"own": 1, "history": 0.8, "social": 3, "average": 0.4} | {
     term: weight
-    for signal in VOTING_SIGNALS
-    for term, weight in zip(signal.terms, signal.newcomer_weights, strict=True)
+    for voter in VOTERS
+    for term, weight in zip(voter.terms, voter.newcomer_weights, strict=True)
 }
 # A well-known user's own vector says most, so their other weights shrink by these factors.
 _WELL_KNOWN_LIKES = 24
 _WELL_KNOWN_FACTORS = {"own": 1, "history": 0.1, "social": 0.02, "average": 0.02}
 _WELL_KNOWN_BOOST_FACTOR = 0.3
 _FEW_FOLLOWS = 3  # with this many, the social term has half its full weight
-_FOLLOW_TERMS = ["social", *(t for s in VOTING_SIGNALS if s.needs_follows for t in s.terms)]
+_FOLLOW_TERMS = ["social", *(t for s in VOTERS if s.needs_follows for t in s.terms)]
 _WEAK_GRAPH_FACTOR = 0.01  # on those terms, where friends share no more than strangers
 
 

@@ -11,7 +11,7 @@ from common.arrays import Floats, Rows
 from model_store.model import Tables
 from ranking.scorer import Scorer
 from ranking.search import member_mask
-from ranking.signals import TERMS, VECTOR_TERMS
+from ranking.terms import TERMS, VECTOR_TERMS
 from ranking.weights import term_weights
 from training.evaluation import metrics
 from training.threads import in_threads

@@ -54,7 +54,7 @@ def test_validation_finds_newcomers_in_data_that_users_were_removed_from(demo):
 
 
 def test_the_reports_newcomers_are_a_fifth_of_the_likers_with_their_earliest_likes_first(tmp_path):
-    rows = [(user, item, 100 - item) for user in range(50) for item in range(12)]
+    rows = [(user, item, (100 - item) * 3_600) for user in range(50) for item in range(12)]
     pl.DataFrame(rows, ["user", "item", "time"], orient="row").write_csv(tmp_path / "likes.csv")
     links = pl.DataFrame({"user": [n % 50 for n in range(400)], "friend": range(100, 500)})
     links.write_csv(tmp_path / "friends.csv")

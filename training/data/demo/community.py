@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from common.errors import InputError
 from training.data.dataset import Indices
@@ -16,6 +17,9 @@ _HOBBIES = (
 )
 _STYLES = ("", "Beginner's", "Advanced", "Weekend", "Classic")
 _THINGS = "guide podcast workshop club magazine kit course festival history journal".split()  # noqa: SIM905
+_FIRST_SECOND, _DAYS = 1_767_225_600, 90  # from the start of 2026
+_DAYS_OF_INTEREST = 10
+_RETURNED_FOLLOWS = 0.7
 
 
 @dataclass(frozen=True)
@@ -53,26 +57,57 @@ def generate(shape: Shape, seed: int = 0) -> tuple[Indices, Indices]:
     return likes, links[links[:, 0] != links[:, 1]]
 
 
-def write_demo(folder: Path) -> Sources:
-    """A small community with readable names: user `jazz-1` mostly likes items like `jazz-guide`."""
-    shape, hobbies = Shape(), _HOBBIES.split()
+def demo_tables() -> dict[str, pl.DataFrame]:
+    """A small community with readable names: user `jazz-1` mostly likes items like `jazz-guide`.
+
+    Each item has an author, and is liked most in the days after it comes out. The last few are too
+    new to have a like.
+    """
+    shape, hobbies, random = Shape(), _HOBBIES.split(), np.random.default_rng(0)
     likes, links = generate(shape)
     users = pl.Series(
         f"{hobbies[n % shape.circles]}-{n // shape.circles + 1}" for n in range(shape.users)
     )
-    words = list(product(_STYLES, _THINGS, hobbies))
+    words = [*product(_STYLES, _THINGS, hobbies), *product(["New"], _THINGS[:1], hobbies)]
     titles = pl.Series(
         f"{style} {hobby} {thing}".strip().capitalize() for style, thing, hobby in words
     )
     items = titles.str.to_lowercase().str.replace("'s", "").str.replace_all(" ", "-")
-    tables: dict[str, dict[str, pl.Series | list[str]]] = {
-        "interactions": {"user": users.gather(likes[:, 0]), "item": items.gather(likes[:, 1])},
-        "friends": {"user": users.gather(links[:, 0]), "friend": users.gather(links[:, 1])},
-        "items": {"item": items, "title": titles, "categories": [f"{h}|{t}" for _, t, h in words]},
+
+    published = random.uniform(0, _DAYS - 2, len(items))
+    published[shape.items :] = _DAYS - random.random(len(hobbies))
+    delays = random.exponential(_DAYS_OF_INTEREST, len(likes)) % (_DAYS - published[likes[:, 1]])
+    days = published[likes[:, 1]] + delays
+    # An author is of the item's circle, and has not liked it.
+    authors = random.integers(shape.users // shape.circles, size=len(items)) * shape.circles
+    authors += np.arange(len(items)) % shape.circles
+    is_own = authors[likes[:, 1]] == likes[:, 0]
+    returned = links[random.random(len(links)) < _RETURNED_FOLLOWS]
+    links = np.unique(np.vstack([links, returned[:, ::-1]]), axis=0)
+
+    def moments(days: NDArray[np.float64]) -> pl.Series:
+        seconds = pl.Series((days * 86_400).astype(int) + _FIRST_SECOND)
+        return pl.select(pl.from_epoch(seconds).dt.strftime("%Y-%m-%dT%H:%M:%SZ")).to_series()
+
+    interactions = {
+        "user": users.gather(likes[:, 0]),
+        "item": items.gather(likes[:, 1]),
+        "time": moments(days),
     }
-    files = {
-        folder / f"{n}.csv": pl.DataFrame(table).write_csv().encode() for n, table in tables.items()
+    catalog = {"item": items, "title": titles, "categories": [f"{h}|{t}" for _, t, h in words]}
+    return {
+        "interactions": pl.DataFrame(interactions).filter(~is_own).sort("time", "user", "item"),
+        "friends": pl.DataFrame(
+            {"follower": users.gather(links[:, 0]), "followee": users.gather(links[:, 1])}
+        ),
+        "items": pl.DataFrame(
+            catalog | {"author": users.gather(authors), "published": moments(published)}
+        ),
     }
+
+
+def write_demo(folder: Path) -> Sources:
+    files = {folder / f"{n}.csv": table.write_csv().encode() for n, table in demo_tables().items()}
     for path, content in files.items():
         if path.exists() and path.read_bytes() != content:
             raise InputError(f"{path} exists and is not the demo's: pass another --folder")

@@ -1,4 +1,4 @@
-"""What the signals that vote for items have in common."""
+"""What the voters that vote for items have in common."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from ranking.profile import Profile
 Votes = tuple[Rows, Floats]  # items, which may repeat, and the size of each vote, never negative
 
 
-class VotingSignal(NamedTuple):
+class Voter(NamedTuple):
     name: str
     votes: Callable[[Tables, Profile], Votes]
     newcomer_weights: tuple[float, float]  # where the fit starts, for the two terms
@@ -26,7 +26,7 @@ class VotingSignal(NamedTuple):
 
 @kernel
 def tally(votes: tuple[Votes, ...], item_likes: Floats, slots: Rows) -> tuple[Rows, Floats]:
-    """The n items with any vote, and their values: (2 * signals, n), in the order of `TERMS`.
+    """The n items with any vote, and their values: (2 * voters, n), in the order of `TERMS`.
 
     A signal's first term is the square root of an item's votes. Its second favours rare items: it
     is the first over `sqrt(likes + 1)`.
@@ -38,8 +38,8 @@ def tally(votes: tuple[Votes, ...], item_likes: Floats, slots: Rows) -> tuple[Ro
         room += len(items)
     room = min(room, len(slots)) + 1
     rows, sums, found = np.empty(room, np.int32), np.zeros((len(votes), room), np.float32), 0
-    for signal in range(len(votes)):
-        (items, sizes), total = votes[signal], sums[signal]
+    for voter in range(len(votes)):
+        (items, sizes), total = votes[voter], sums[voter]
         for place in range(len(items)):
             item = items[place]
             # `slots` holds an item's place in `rows`, plus one. Whether an item has one yet is a
@@ -59,8 +59,8 @@ def tally(votes: tuple[Votes, ...], item_likes: Floats, slots: Rows) -> tuple[Ro
     for slot in range(found):
         rarity[slot] = np.float32(1) / np.sqrt(rarity[slot] + np.float32(1))
     terms = np.empty((2 * len(votes), found), np.float32)
-    for signal in range(len(votes)):
-        total, plain, rare = sums[signal], terms[2 * signal], terms[2 * signal + 1]
+    for voter in range(len(votes)):
+        total, plain, rare = sums[voter], terms[2 * voter], terms[2 * voter + 1]
         for slot in range(found):
             plain[slot] = np.sqrt(total[slot])
         for slot in range(found):

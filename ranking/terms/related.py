@@ -6,7 +6,7 @@ from common.arrays import Floats, Offsets, Rows
 from model_store.model import Tables
 from ranking.compiled import kernel
 from ranking.profile import Profile
-from ranking.signals.voting import Votes, VotingSignal
+from ranking.terms.voting import Voter, Votes
 
 
 def _votes(tables: Tables, profile: Profile) -> Votes:
@@ -35,4 +35,4 @@ def _mean_of_related(
     return items, sizes
 
 
-SIGNAL = VotingSignal("related", _votes, newcomer_weights=(0.5, 2))
+VOTER = Voter("related", _votes, newcomer_weights=(0.5, 2))

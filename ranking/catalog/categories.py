@@ -1,0 +1,88 @@
+"""Items' categories."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import orjson
+
+from common.arrays import NO_ROWS, Mask, Rows
+from model_store.model import Model
+from ranking.catalog.ids import ItemIds
+from ranking.search import member_mask
+
+_SCORED = 4  # of an edited item's categories, for the signals; filters see them all
+_CACHED_FILTERS = 32
+
+
+class Categories:
+    """Edited items with the same list of categories share a *label*: a number for it, from 1."""
+
+    def __init__(self, model: Model, ids: ItemIds) -> None:
+        self._model, self._ids = model, ids
+        self._labels = np.zeros(ids.room, np.int32)
+        self._labels_by_text: dict[str, int] = {}
+        self._texts = ["[]"]  # by label
+        self._scored: list[list[int]] = [[]]  # by label, as in `edited`
+        self._labels_with: dict[str, list[int]] = {}  # by category
+        self._numbers: dict[str, int] = {}  # the model's rows for categories, and then new ones
+        # Each edited item's category numbers plus one, then zeros; -1 first if it has none.
+        self.edited = np.zeros((ids.room, _SCORED), np.int32)
+        # Not lru_cache on a method, whose reference cycle would keep a replaced model mapped.
+        self._cached_rows: dict[object, Rows] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self._labels_with or len(self._model.categories))
+
+    def edit(self, rows: Rows, texts: Sequence[str]) -> None:
+        """Each text is a JSON list."""
+        for text in dict.fromkeys(texts):
+            if text not in self._labels_by_text:
+                self._add_label(text)
+        if labels := [*map(self._labels_by_text.__getitem__, texts)]:
+            used, places = np.unique(labels, return_inverse=True)
+            self._labels[rows] = labels
+            self.edited[rows] = np.array([*map(self._scored.__getitem__, used.tolist())])[places]
+        self._cached_rows.clear()
+
+    def _add_label(self, text: str) -> None:
+        label = self._labels_by_text[text] = len(self._texts)
+        trained, numbers = self._model.categories, []
+        for category in orjson.loads(text):
+            self._labels_with.setdefault(category, []).append(label)
+            if category not in self._numbers:
+                row = trained.row(category)
+                self._numbers[category] = len(trained) + len(self._numbers) if row is None else row
+            numbers.append(self._numbers[category] + 1)
+        self._texts.append(text)
+        self._scored.append([*(numbers or [-1]), *[0] * _SCORED][:_SCORED])
+
+    def of(self, row: int) -> list[str]:
+        if row >= self._ids.trained or self._labels[row]:
+            return list(orjson.loads(self._texts[self._labels[row]]))
+        return self._model.categories.ids.take(self._model.item_categories[row].tolist())
+
+    def share_one(self, row: int, others: Rows) -> Mask:
+        names = frozenset(self.of(row))
+        return member_mask(others, self.rows(names) if names else NO_ROWS)
+
+    def rows(self, wanted: frozenset[str], excluded: frozenset[str] = frozenset()) -> Rows:
+        """The items in any wanted category, or all if none is, but in no excluded one."""
+        size = self._ids.size
+        key = wanted, excluded, 0 if wanted else size
+        if key not in self._cached_rows:
+            if len(self._cached_rows) == _CACHED_FILTERS:
+                del self._cached_rows[next(iter(self._cached_rows))]
+            is_in = np.full(size, not wanted)
+            self._mark(wanted, is_in, True)
+            self._mark(excluded, is_in, False)
+            self._cached_rows[key] = np.flatnonzero(is_in).astype(np.int32)
+        return self._cached_rows[key]
+
+    def _mark(self, categories: frozenset[str], marks: Mask, value: bool) -> None:
+        for number in self._model.categories.known_rows(categories):
+            rows = self._model.category_items[number]
+            marks[rows[self._labels[rows] == 0]] = value
+        if labels := [label for name in categories for label in self._labels_with.get(name, ())]:
+            is_wanted = np.zeros(len(self._texts), np.bool_)
+            is_wanted[labels] = True
+            marks[is_wanted[self._labels[: len(marks)]]] = value

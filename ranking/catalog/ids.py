@@ -1,0 +1,67 @@
+"""Items' ids and rows. New rows are given in order of arrival, so they differ between workers."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from common.arrays import Keys, Rows
+from common.limits import MAX_NEW_ITEMS
+from model_store.model import Model
+from model_store.vocabulary import fingerprint_array
+
+
+class ItemIds:
+    def __init__(self, model: Model) -> None:
+        self._items, self.trained = model.items, len(model.items)
+        self.size, self.room = self.trained, self.trained + MAX_NEW_ITEMS
+        self._new_ids: list[str] = []
+        self._new_rows: dict[str, int] = {}
+        self._new_fingerprints: Keys = np.zeros(MAX_NEW_ITEMS, np.uint64)
+
+    def row(self, item: str) -> int | None:
+        row = self._items.row(item)
+        return self._new_rows.get(item) if row is None else row
+
+    def add(self, items: Sequence[str]) -> Rows:
+        """Each item's row, which is new if it had none, or -1 once there is no room."""
+        rows, known, ids = self._items.rows_of(items), self._new_rows, self._new_ids
+        if len(absent := np.flatnonzero(rows < 0)):
+            untrained, before = [*map(items.__getitem__, absent.tolist())], len(ids)
+            fresh = [item for item in dict.fromkeys(untrained) if item not in known]
+            ids += fresh[: MAX_NEW_ITEMS - before]
+            known.update(zip(fresh, range(self.size, self.trained + len(ids)), strict=False))
+            self._new_fingerprints[before : len(ids)] = fingerprint_array(ids[before:])
+            rows[absent], self.size = [known.get(i, -1) for i in untrained], self.trained + len(ids)
+        return rows
+
+    def known_rows(self, items: Sequence[str]) -> Rows:
+        """The distinct rows of those ids that have one, in rising order."""
+        return np.array(sorted({row for row in map(self.row, items) if row is not None}), np.int32)
+
+    def fingerprint_rows(self, prints: Sequence[int]) -> Rows:
+        is_named = np.isin(
+            self._new_fingerprints[: len(self._new_ids)], np.array(prints, np.uint64)
+        )
+        new = np.flatnonzero(is_named) + self.trained
+        return np.array([*self._items.fingerprint_rows(prints), *new], np.int32)
+
+    def take(self, rows: Sequence[int]) -> list[str]:
+        trained, ids = self.trained, self._items.ids
+        if self.size == trained:
+            return ids.take(rows)
+        found = iter(ids.take([row for row in rows if row < trained]))
+        return [next(found) if row < trained else self._new_ids[row - trained] for row in rows]
+
+    def in_fixed_order(self, rows: Rows | None) -> Rows:
+        """Rising rows, or all, in an order that every worker shares."""
+        rows = np.arange(self.size, dtype=np.int32) if rows is None else rows
+        trained, new = np.split(rows, [rows.searchsorted(self.trained)])
+        return np.concatenate([trained, new[self._new_fingerprints[new - self.trained].argsort()]])
+
+    def trained_or(self, default: int, values: NDArray[Any], rows: Rows) -> NDArray[Any]:
+        """The model's value for each trained row, and `default` for a new one."""
+        found = values.take(rows, mode="clip")
+        found[rows >= self.trained] = default
+        return found

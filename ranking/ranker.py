@@ -1,0 +1,252 @@
+"""One score from all the signals: candidates, their values, the weights, and the list."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from common.arrays import NO_FLOATS, NO_ROWS, Floats, Rows
+from model_store.model import Model, Ranking, Shortcuts
+from ranking.catalog import Catalog
+from ranking.compiled import kernel
+from ranking.profile import Profile
+from ranking.scorer import Scorer
+from ranking.search import Filters, Query, Ranked, member_mask
+from ranking.signals import SIGNALS, VALUES, fresh, next
+from ranking.signals.signal import Moment, Scratch, distinct
+from ranking.signals.trending import Trending
+from ranking.timeline import Timeline
+from ranking.weights import weighted_sum
+
+BY_TASTE = 64  # candidates
+CAUTIOUS = np.array([weight for signal in SIGNALS for weight in signal.values.values()], np.float32)
+
+_ALL_ARE_CANDIDATES = 1_000  # where no more items than this are allowed
+_MOST_TRENDS = 300
+_INTRODUCED_AT = 7, 14, 19, 26, 33, 40  # places in a list, from 0
+_LAST_ITEMS = max(next.LAST_ITEMS, fresh.LAST_ITEMS)
+_ENDS = np.cumsum([len(signal.values) for signal in SIGNALS]).tolist()
+_SPANS = [slice(end - len(signal.values), end) for signal, end in zip(SIGNALS, _ENDS, strict=True)]
+_NEVER = 1e7  # how long someone without a like has been idle
+
+
+class Candidates(NamedTuple):
+    moment: Moment
+    rows: Rows
+    values: Floats  # (values, rows)
+    introductions: list[Rows]  # by signal
+
+
+class Ranker:
+    def __init__(
+        self,
+        model: Model,
+        shortcuts: Shortcuts,
+        scorer: Scorer,
+        catalog: Catalog,
+        timeline: Timeline,
+    ) -> None:
+        self._model, self._stored, self._scorer = model, shortcuts, scorer
+        self._catalog, self._timeline = catalog, timeline
+        self._scratch = Scratch(len(catalog.unserved))
+        self.signals = [signal(model, catalog, timeline, self._scratch) for signal in SIGNALS]
+        (self._trending,) = (signal for signal in self.signals if isinstance(signal, Trending))
+        self.is_fitted = len(model.ranking.linear) > 0
+
+    def rank(self, profile: Profile, k: int, filters: Filters) -> Ranked:
+        """The user's best k items that pass the filters.
+
+        The candidates do not depend on k, so a shorter list is a prefix of a longer one.
+        """
+        if self._has_only_taste():
+            return self._with_new_items(
+                self._by_taste(profile, k, filters), k, profile.without_own(filters)
+            )
+        if self._gets_trends(profile):
+            return self.trending(k, profile.without_own(filters))
+        found = self.candidates(profile, filters)
+        head, moment = self.ordered(found, self.scores(found)), found.moment
+        return self.continued(
+            head, k, moment.filters, lambda n, rest: self._by_taste(profile, n, rest, moment.query)
+        )
+
+    def _gets_trends(self, profile: Profile) -> bool:
+        return profile.is_blank and not self._model.ranking.suits_blanks[0]
+
+    def _has_only_taste(self) -> bool:
+        return self._timeline.is_empty and not (self.is_fitted or self._catalog.dates)
+
+    def trending(self, k: int, filters: Filters) -> Ranked:
+        """What is being liked now, and then what has been liked most."""
+        rows, scores = self._trending.trends(filters, _MOST_TRENDS)
+        head = Ranked(rows, scores + self._scorer.most_likes)
+        return self.continued(head, k, filters, self._scorer.popular)
+
+    def _by_taste(
+        self, profile: Profile, k: int, filters: Filters, query: Query | None = None
+    ) -> Ranked:
+        """The start of each trained user's list is stored with the model.
+
+        That is used if the user has not changed, and enough of it passes the filters.
+        """
+        depth, allowed = self._stored.top_rows.shape[1], filters.allowed
+        # How many stored items might pass: twice the allowed share, as tastes cluster.
+        likely = depth if allowed is None else 2 * depth * len(allowed) / self._catalog.trained
+        if profile.as_trained and k <= min(likely, depth):
+            rows, scores = self._stored.top_rows[profile.row], self._stored.top_scores[profile.row]
+            if len(filters.excluded) or allowed is not None or self._catalog.any_unserved:
+                keep = filters.admit(rows)
+                rows, scores = rows[keep], scores[keep]
+            if len(profile.seen):
+                keep = ~member_mask(rows, profile.seen)
+                rows, scores = rows[keep], scores[keep]
+            if len(rows) >= k and rows[k - 1] >= 0:
+                return Ranked(rows[:k], scores[:k])
+        return self._scorer.rank(profile, k, filters, query)
+
+    def candidates(self, profile: Profile, filters: Filters) -> Candidates:
+        moment = self._moment(profile, filters)
+        findings = [signal.find(moment) for signal in self.signals]
+        offers, allowed = [finding.candidates for finding in findings], filters.allowed
+        if (self._catalog.size if allowed is None else len(allowed)) <= _ALL_ARE_CANDIDATES:
+            every = self._catalog.ids.in_fixed_order(allowed)
+            offers.append(every[moment.filters.admit(every)])
+        rows = distinct(np.concatenate(offers), self._scratch.marks)
+        values = np.zeros((len(VALUES), len(rows)), np.float32)
+        for finding, span in zip(findings, _SPANS, strict=True):
+            finding.fill(rows, values[span])
+        return Candidates(moment, rows, values, [finding.introductions for finding in findings])
+
+    def _moment(self, profile: Profile, filters: Filters) -> Moment:
+        scorer, timeline = self._scorer, self._timeline
+        query = None if scorer.source(profile) == "popular" else scorer.query(profile)
+        by_taste = best = self._by_taste(profile, BY_TASTE, filters, query)
+        if len(filters.excluded) or filters.allowed is not None or len(profile.seen):
+            unfiltered = Filters(filters.hidden)
+            best = self._by_taste(replace(profile, seen=NO_ROWS), 1, unfiltered, query)
+        slot = profile.row if profile.row >= 0 else timeline.slot(profile.id)
+        latest, ages = (
+            (NO_ROWS, NO_FLOATS) if slot is None else timeline.latest_of(slot, _LAST_ITEMS)
+        )
+        if len(profile.just_liked):
+            latest, ages = np.concatenate([profile.just_liked, latest]), np.zeros(1, np.float32)
+        return Moment(
+            profile=profile,
+            filters=profile.without_own(filters),
+            query=query,
+            by_taste=by_taste,
+            best_taste=max(float(best.scores[0]), 1e-3) if len(best.scores) else 1,
+            slot=slot,
+            latest=latest,
+            idle=float(ages[0]) if len(ages) else _NEVER,
+        )
+
+    def scores(self, found: Candidates) -> Floats:
+        if self.is_fitted:
+            return fitted_scores(self._model.ranking, found.values)
+        return weighted_sum(CAUTIOUS, found.values) * np.float32(found.moment.best_taste)
+
+    def ordered(self, found: Candidates, scores: Floats) -> Ranked:
+        order = np.argsort(-scores, kind="stable")
+        if not self.is_fitted and len(order) < self._catalog.size - len(
+            found.moment.filters.excluded
+        ):
+            # Beyond these, an item that is no candidate may have a better taste score.
+            order = order[:BY_TASTE]
+        introductions = distinct(np.concatenate(found.introductions), self._scratch.marks)
+        return Ranked(introduced(found.rows[order], introductions), scores[order])
+
+    def continued(
+        self, head: Ranked, k: int, filters: Filters, rest: Callable[[int, Filters], Ranked]
+    ) -> Ranked:
+        """The first k of `head` and then of `rest`, whose scores are lowered to follow on."""
+        if len(head.rows) >= k:
+            return Ranked(head.rows[:k], head.scores[:k])
+        filters = filters._replace(excluded=np.concatenate([filters.excluded, head.rows]))
+        rows, scores = self._with_new_items(
+            rest(k - len(head.rows), filters), k - len(head.rows), filters
+        )
+        if len(rows) and len(head.rows):
+            scores = np.minimum(scores - max(scores[0] - head.scores[-1], 0), head.scores[-1])
+        return Ranked(np.concatenate([head.rows, rows]), np.concatenate([head.scores, scores]))
+
+    def _with_new_items(self, trained: Ranked, k: int, filters: Filters) -> Ranked:
+        """A list that has run out of trained items goes on with the new ones."""
+        catalog = self._catalog
+        if len(trained.rows) >= k or catalog.size == catalog.trained:
+            return trained
+        rows = np.arange(catalog.trained, catalog.size, dtype=np.int32)
+        rows = catalog.dates.newest_first(rows[filters.admit(rows)])[: k - len(trained.rows)]
+        scores = np.full(len(rows), trained.scores.min(initial=0), np.float32)
+        return Ranked(
+            np.concatenate([trained.rows, rows]), np.concatenate([trained.scores, scores])
+        )
+
+    def signal_names(self, profile: Profile, filters: Filters, rows: Rows) -> list[str]:
+        """For each row of a list, the signal that did most to put it there."""
+        has_taste = self._scorer.source(profile) != "popular"
+        names = dict.fromkeys(rows.tolist(), "taste" if has_taste else "popular")
+        names |= {row: "new" for row in names if row >= self._catalog.trained}
+        if self._has_only_taste():
+            return list(names.values())
+        if self._gets_trends(profile):
+            trends = self._trending.trends(filters, _MOST_TRENDS).rows.tolist()
+            return ["trending" if row in trends else name for row, name in names.items()]
+        found = self.candidates(profile, filters)
+        scores, losses = self.scores(found), []
+        for span in _SPANS if len(scores) else ():
+            # What the item would lose, if this signal said of it what it says of most.
+            values = found.values.copy()
+            values[span] = np.median(values[span], axis=1, keepdims=True)
+            losses.append(scores - self.scores(found._replace(values=values)))
+        strongest = np.argmax(losses, axis=0).tolist() if losses else []
+        names |= {
+            row: SIGNALS[n].name
+            for row, n in zip(found.rows.tolist(), strongest, strict=True)
+            if n or has_taste
+        }
+        for signal, introductions in zip(SIGNALS, found.introductions, strict=True):
+            names |= dict.fromkeys(introductions.tolist(), signal.name)
+        return [names[row] for row in rows.tolist()]
+
+
+def introduced(rows: Rows, introductions: Rows) -> Rows:
+    """Moves new items up to fixed places. With no likes to show, they would never earn one."""
+    if not len(introductions):
+        return rows
+    order = rows.tolist()
+    waiting = [row for row in introductions.tolist() if row not in order[: _INTRODUCED_AT[0]]]
+    for place in _INTRODUCED_AT:
+        waiting = [row for row in waiting if row not in order[:place]]
+        if waiting and place < len(order):
+            order.remove(waiting[0]) if waiting[0] in order else order.pop()
+            order.insert(place, waiting.pop(0))
+    return np.array(order, np.int32)
+
+
+def fitted_scores(ranking: Ranking, values: Floats) -> Floats:
+    return _network(ranking.linear, ranking.hidden, ranking.biases, ranking.outputs, values)
+
+
+@kernel
+def _network(
+    linear: Floats, hidden: Floats, biases: Floats, outputs: Floats, values: Floats
+) -> Floats:
+    """`linear @ values + outputs @ relu(hidden @ values + biases)`, for the values it knows."""
+    count = values.shape[1]
+    scores, unit = np.zeros(count, np.float32), np.empty(count, np.float32)
+    for value in range(len(linear)):
+        weight, row = linear[value], values[value]
+        for n in range(count):
+            scores[n] += weight * row[n]
+    for number in range(len(hidden)):
+        for n in range(count):
+            unit[n] = biases[number]
+        for value in range(len(linear)):
+            weight, row = hidden[number, value], values[value]
+            for n in range(count):
+                unit[n] += weight * row[n]
+        for n in range(count):
+            scores[n] += outputs[number] * max(unit[n], np.float32(0))
+    return scores

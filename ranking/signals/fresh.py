@@ -1,0 +1,114 @@
+"""What the catalog says of an item: its categories, its author, and that it is new."""
+
+import numpy as np
+
+from common.arrays import NO_ROWS, Floats, Keys, Mask, Offsets, Rows
+from common.events import NO_TIME
+from model_store.vocabulary import fingerprint_array
+from ranking.compiled import kernel
+from ranking.profile import Profile
+from ranking.search import member_mask
+from ranking.signals.signal import Finding, Moment, Signal, distinct
+from ranking.timeline import COUNT, TRAINED_COUNT
+
+LAST_ITEMS = 20  # whose categories stand for the user's interests
+_FRESH_FOR = 14 * 86_400_000  # before the model's last like, or its training if it has no times
+_FEW_LIKES = 3  # an item with this many can be left to the other signals
+_NEWEST = 1_000  # of the whole catalog, which are matched with the user's categories
+_EACH_AUTHOR, _MOST_AUTHORS = 5, 1_000
+_OFFERED = 20
+_LEAST_INTEREST = 0.15  # the share of the user's likes that a category needs, to introduce an item
+_MOST_CATEGORIES = 8  # of one item
+
+# Each trained item's categories, and those of edited items as `Categories.edited` has them.
+Categories = tuple[Offsets, Rows, Rows]
+
+
+class Fresh(Signal):
+    name = "new"
+    values = {"interest": 0, "followed_author": 0, "is_fresh": 0}  # noqa: RUF012
+
+    _newest: tuple[object, Rows] = None, NO_ROWS
+
+    def _are_fresh(self, rows: Rows) -> Mask:
+        dates, items = self.catalog.dates.stored(rows), self.timeline.items
+        likes = self.catalog.trained_likes(rows) + items[rows, COUNT] - items[rows, TRAINED_COUNT]
+        since = int(self.model.recent.end[0]) - _FRESH_FOR
+        is_recent = (dates > max(since, NO_TIME)) & (dates <= self.catalog.dates.now())
+        return np.asarray(is_recent & (likes < _FEW_LIKES))
+
+    def _followed_authors(self, profile: Profile) -> Keys:
+        others = fingerprint_array(profile.other_follows[:_MOST_AUTHORS])
+        return np.sort(
+            np.concatenate([self.model.user_keys[profile.follows[:_MOST_AUTHORS]], others])
+        )
+
+    def find(self, moment: Moment) -> Finding:
+        catalog, profile, filters = self.catalog, moment.profile, moment.filters
+        stored = self.model.item_categories
+        categories = stored.offsets, stored.rows, catalog.categories.edited
+        liked = distinct(
+            np.concatenate([moment.latest, profile.likes[:LAST_ITEMS]]), self.scratch.marks
+        )[:LAST_ITEMS]
+        authors = self._followed_authors(profile) if catalog.authors else None
+
+        offers = [NO_ROWS]
+        if authors is not None and len(theirs := catalog.authors.rows_by(authors, _EACH_AUTHOR)):
+            theirs = catalog.dates.newest_first(theirs[self._are_fresh(theirs)])
+            offers.append(self.best(theirs, np.ones(len(theirs), np.float32), _OFFERED, filters))
+        if len(
+            newest := catalog.dates.newest_listed(
+                _NEWEST, int(self.model.recent.end[0]) - _FRESH_FOR
+            )
+        ):
+            interest = _interest(categories, liked, newest) - np.float32(_LEAST_INTEREST - 1e-6)
+            matching = self.best(newest, interest, 2 * _OFFERED, filters)
+            offers.append(matching[self._are_fresh(matching)][:_OFFERED])
+        offered = np.concatenate(offers)
+
+        def fill(rows: Rows, out: Floats) -> None:
+            if catalog.categories:
+                out[0] = _interest(categories, liked, rows)
+            if authors is not None:
+                out[1] = member_mask(catalog.authors.keys(rows), authors)
+            if len(offered):
+                out[2] = member_mask(rows, np.sort(offered))
+
+        return Finding(offered, fill, offered)
+
+
+@kernel
+def _categories_of(categories: Categories, row: int, out: Rows) -> int:
+    """Writes the item's first categories into `out`, and returns how many."""
+    offsets, rows, edited = categories
+    if edited[row, 0] or row >= len(offsets) - 1:
+        count = 0
+        while count < edited.shape[1] and edited[row, count] > 0:
+            out[count], count = edited[row, count] - 1, count + 1
+        return count
+    count = min(offsets[row + 1] - offsets[row], len(out))
+    for n in range(count):
+        out[n] = rows[offsets[row] + n]
+    return count
+
+
+@kernel
+def _interest(categories: Categories, liked: Rows, rows: Rows) -> Floats:
+    """For each row, the largest share of the liked items that one of its categories has."""
+    size = 512  # of a hash table, with room to spare for every category of every liked item
+    numbers, counts = np.full(size, -1, np.int32), np.zeros(size, np.float32)
+    own, shares = np.empty(_MOST_CATEGORIES, np.int32), np.zeros(len(rows), np.float32)
+    for row in liked:
+        for number in own[: _categories_of(categories, row, own)]:
+            place = number % size
+            while numbers[place] != -1 and numbers[place] != number:
+                place = (place + 1) % size
+            numbers[place] = number
+            counts[place] += np.float32(1 / len(liked))
+    for n, row in enumerate(rows):
+        for number in own[: _categories_of(categories, row, own)]:
+            place = number % size
+            while numbers[place] != -1 and numbers[place] != number:
+                place = (place + 1) % size
+            shares[n] = max(shares[n], counts[place])
+    return shares
