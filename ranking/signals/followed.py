@@ -1,5 +1,7 @@
 """What the people whom the user follows have liked lately."""
 
+from typing import ClassVar
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -18,7 +20,7 @@ _STILL_NEWS = 0.5  # a like that has decayed to less, by the medium half-life, i
 
 class Followed(Signal):
     name = "friends"
-    values = {"fast": 0, "medium": 0, "slow": 0, "count": 0, "share": 0.8}  # noqa: RUF012
+    values: ClassVar = {"fast": 0, "medium": 0, "slow": 0, "count": 0, "share": 0.8}
 
     def find(self, moment: Moment) -> Finding:
         timeline, profile, marks = self.timeline, moment.profile, self.scratch.marks

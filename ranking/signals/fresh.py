@@ -1,5 +1,7 @@
 """What the catalog says of an item: its categories, its author, and that it is new."""
 
+from typing import ClassVar
+
 import numpy as np
 
 from common.arrays import NO_ROWS, Floats, Keys, Mask, Offsets, Rows
@@ -26,7 +28,7 @@ Categories = tuple[Offsets, Rows, Rows]
 
 class Fresh(Signal):
     name = "new"
-    values = {"interest": 0, "followed_author": 0, "is_fresh": 0}  # noqa: RUF012
+    values: ClassVar = {"interest": 0, "followed_author": 0, "is_fresh": 0}
 
     _newest: tuple[object, Rows] = None, NO_ROWS
 

@@ -1,5 +1,7 @@
 """What others liked just after, or just before, the user's last items."""
 
+from typing import ClassVar
+
 import numpy as np
 
 from common.arrays import Floats, Rows
@@ -29,7 +31,7 @@ _OFFERED = 60
 
 class Next(Signal):
     name = "next"
-    values = {"sum": 0, "share_of_best": 0, "from_the_last": 0, "lately": 0, "close": 0}  # noqa: RUF012
+    values: ClassVar = {"sum": 0, "share_of_best": 0, "from_the_last": 0, "lately": 0, "close": 0}
 
     def find(self, moment: Moment) -> Finding:
         timeline, marks = self.timeline, self.scratch.marks

@@ -1,5 +1,7 @@
 """SocialJGCF's vectors: the taste score, and an item's likeness to the user's last few."""
 
+from typing import ClassVar
+
 import numpy as np
 
 from common.arrays import NO_FLOATS, Floats, Rows
@@ -15,7 +17,7 @@ _FAINTEST_SHARE = 0.03
 
 class Taste(Signal):
     name = "taste"
-    values = {  # noqa: RUF012
+    values: ClassVar = {
         "share_of_best": 1,
         "log_share": 0,
         "boost_share": 0,

@@ -1,5 +1,7 @@
 """What everyone has liked lately, and how old an item is."""
 
+from typing import ClassVar
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -31,7 +33,7 @@ _OTHER_HALF_LIVES = 0.05  # how much they count beside the one that predicted be
 
 class Trending(Signal):
     name = "trending"
-    values = {
+    values: ClassVar = {
         "fast": 0,
         "medium": 0,
         "slow": 0,
@@ -41,7 +43,7 @@ class Trending(Signal):
         "quiet": 0,
         "likes_gap": 0,
         "age_gap": 0,
-    }  # noqa: RUF012
+    }
 
     _active: tuple[int, Rows, Floats] = -1, NO_ROWS, NO_FLOATS  # as of a version of the timeline
 

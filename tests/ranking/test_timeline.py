@@ -89,7 +89,7 @@ def test_a_new_item_is_served_from_its_entry_alone(either, tmp_path):
 
 def test_a_trend_takes_several_people_and_goes_with_them(either):
     with Server(either) as server:
-        http, crowd = server.http, [f"chess-{n}" for n in range(1, 9)]
+        http, crowd = server.http, [f"chess-{n}" for n in range(1, 41)]
         for user in crowd:
             like(http, user, "rising")
         for _ in range(30):
