@@ -167,7 +167,8 @@ class Service:
             logger.error(
                 "the state store has gone back or been replaced: its latest writes are lost"
             )
-            if head.identity == old.overlay.identity:
+            was = old.overlay.identity  # an operator who accepts a state accepts its losses too
+            if was and was.name == head.name and (was == head.identity or not head.replaces):
                 await self._erase_again(old)
         elif old and version and old.version == version.manifest.version:
             return
@@ -180,12 +181,12 @@ class Service:
 
     async def _erase_again(self, stale: Recommender) -> None:
         """After a restore or a failover, this worker may be the last to know of some erasures."""
-        gone = {user: sequence for user, sequence in stale.overlay.erased.items() if sequence}
+        gone = stale.overlay.erased.copy()
         stored = await stale.reader.look_up([(Kind.ERASED, SHARED, user) for user in gone])
         lost = (
             user
             for user, found in zip(gone, stored, strict=True)
-            if not found or found.sequence < gone[user]
+            if not found or found.time < gone[user]
         )
         await asyncio.gather(*(self.store.write(Change(erase=user)) for user in lost))
 

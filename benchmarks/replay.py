@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -29,6 +30,21 @@ def timed(name):
     return data, ["--items", source / "items.csv.gz"] if name == "ciao" else []
 
 
+def ablations(data, catalog):
+    """With the last seed's model, in another process: this one must not load torch beside FAISS."""
+    command = [
+        sys.executable,
+        "-m",
+        "benchmarks.ablation",
+        data.train,
+        data.friends,
+        data.test,
+        data.models,
+        *catalog[1:],
+    ]
+    return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
+
+
 def main(name):
     (data, catalog), scores = timed(name), []
     for seed in SEEDS:
@@ -37,6 +53,7 @@ def main(name):
         scores.append(json.loads(found)["replay"]["ndcg@20"])
         row(name, f"seed {seed}", scores[-1], f"{cost.seconds:.0f} s", manifest.replay)
     row(name, "mean", float(np.mean(scores)))
+    row(name, "the baselines, and ours without each signal", ablations(data, catalog))
 
 
 if __name__ == "__main__":

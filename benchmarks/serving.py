@@ -13,6 +13,7 @@ import psutil
 from benchmarks.commands import row, train
 from benchmarks.data import PUBLIC, WORK, dataset
 from benchmarks.load import get, post, wrk
+from benchmarks.replay import timed
 from model_store.versions import ModelFolder
 from tests.helpers import ok
 from tests.processes import HttpProcess, RedisServer, Server, free_port, wait_until
@@ -57,6 +58,8 @@ class Workload:
         ]
 
     def after_sign_ups(self):
+        yield "Trained users, after others have written", self.lists(self.trained)
+        yield "Trending", [get("/trending")]
         yield "Newcomers", self.lists(self.new)
         yield "Trained users with newcomers as friends", self.lists(self.changed)
         yield (
@@ -121,7 +124,7 @@ def throughput(data, work, peers, store, state):
                 f"{plain.per_second:,.0f}/s",
                 f"ours {ours.per_second / plain.per_second:.1f}x",
             )
-            searched = work.lists(work.trained, "k=51")  # one past the stored start of each list
+            searched = work.lists(work.trained, "k=81")  # one past the stored start of each list
             row(
                 data.name,
                 "The same, with a search for each",
@@ -179,7 +182,7 @@ def footprint(data, work, state):
 
 
 def main(name):
-    data = dataset(name)
+    data = timed(name.removeprefix("timed-"))[0] if name.startswith("timed-") else dataset(name)
     if not ModelFolder(data.models).active():
         train(data, data.models, "--items", data.catalog())
     work, port = Workload(data.models), free_port()
@@ -194,5 +197,5 @@ def main(name):
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or ("lastfm", "epinions"):
+    for name in sys.argv[1:] or ("lastfm", "epinions", "timed-gowalla"):
         main(name)

@@ -3,7 +3,7 @@
 from statistics import median
 from timeit import repeat
 
-from benchmarks import serving, training
+from benchmarks import serving, state, training
 from benchmarks.commands import row
 from benchmarks.data import PUBLIC, SHAPES
 from tests.processes import run
@@ -14,4 +14,6 @@ if __name__ == "__main__":
         training.main(name)
         if name != "ciao":
             serving.main(name)
+    serving.main("timed-gowalla")
+    state.main()
     training.two_processes("ciao")

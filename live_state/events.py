@@ -43,7 +43,7 @@ class Event(NamedTuple):
     target: str
     value: str
     time: int
-    position: int = 0  # its place in the activity: likes, views, and what replaces them
+    position: int = 0  # its place in the activity: likes, views, and all that may undo them
     tick: int = 0  # how many pairs had been liked or viewed when this one first was
 
 
@@ -108,7 +108,8 @@ class Change:
 
 
 class Receipt(NamedTuple):
-    ignored: list[str]  # erased people whom statements named, and which were left out
+    skipped: list[int]  # the places of the statements that were left out
+    ignored: list[str]  # the erased people whom those named
     sign_up: Literal["", "created", "repeated", "conflict"] = ""
 
 

@@ -15,6 +15,7 @@ from live_state.store import Store, new_head, now
 
 _DEFAULT_FILE = "state.db"
 _MARKER = "state.json"
+KNOWN_ERASURES = "erasures.npy"  # the fingerprints of the ids that the last training left out
 
 
 class Marker(BaseModel):
@@ -99,5 +100,6 @@ async def accept_state(state: str | None, models: Path) -> str:
             if await store.replace_head(head, found.sequence):
                 break
     store.expected = head.identity
+    (models / KNOWN_ERASURES).unlink(missing_ok=True)
     write_marker(models, store)
     return store.location

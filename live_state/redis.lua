@@ -93,7 +93,7 @@ local function replace(kind, user, target, value, time, old, old_text)
     head.tick = head.tick + 1
     tick = head.tick
   end
-  if tick > 0 or kind == LIKE then
+  if tick > 0 or kind == LIKE or (kind == CONTACT and value ~= SEEN) then
     head.position = head.position + 1
     position = head.position
   end
@@ -105,7 +105,7 @@ end
 local function is_link(kind) return LINK_KINDS:find(kind, 1, true) end
 
 local function add(statements)
-  local erasures, ignored, listed = { [SHARED] = false }, {}, {}
+  local erasures, skipped, ignored, listed = { [SHARED] = false }, {}, {}, {}
   local function is_gone(user, time)
     if erasures[user] == nil then erasures[user] = find(ERASED, SHARED, user) or false end
     local erasure = erasures[user]
@@ -113,19 +113,21 @@ local function add(statements)
     if gone and not listed[user] then listed[user], ignored[#ignored + 1] = true, quote(user) end
     return gone
   end
-  for _, statement in ipairs(statements) do
+  for place, statement in ipairs(statements) do
     local kind, user, target, value, time = unpack(statement)
     time = time == cjson.null and now or math.min(time, now)
     local gone = is_gone(user, time)
     gone = (kind == MEMBER or is_link(kind)) and is_gone(target, time) or gone
-    if not gone then
+    if gone then
+      skipped[#skipped + 1] = place - 1
+    else
       local old, text = find(kind, user, target)
       if not old or (kind ~= MEMBER and kind ~= LISTED and time >= old[TIME]) then
         replace(kind, user, target, value, time, old, text)
       end
     end
   end
-  return list(ignored)
+  return list(skipped) .. ',' .. list(ignored)
 end
 
 local function erase(user)
@@ -163,7 +165,7 @@ function calls.commit(changes, expected, above)
       if change.erase ~= cjson.null then erase(change.erase) end
       local outcome = change.sign_up ~= cjson.null and sign_up(unpack(change.sign_up)) or ''
       local applies = outcome == '' or outcome == 'created'
-      receipts[n] = list({ applies and add(change.statements) or '[]', quote(outcome) })
+      receipts[n] = list({ applies and add(change.statements) or '[],[]', quote(outcome) })
     end
     return list(receipts)
   end)

@@ -37,6 +37,7 @@ _ERASE = f"""DELETE FROM events
 _SET_COUNTERS = "UPDATE head SET sequence = ?, shared_sequence = ?, position = ?, tick = ?"
 # Plain text, since comparing with an enum's member takes several times as long.
 _LIKE, _CONTACT, _MEMBER, _ERASED = map(str, (Kind.LIKE, Kind.CONTACT, Kind.MEMBER, Kind.ERASED))
+_SEEN = str(Value.SEEN)
 _TICKING = {(_LIKE, str(Value.ON)), (_CONTACT, str(Value.VIEW))}
 
 
@@ -55,14 +56,14 @@ class Writer:
         receipts: list[Receipt] = []
         for is_plain, run in groupby(changes, lambda change: not (change.sign_up or change.erase)):
             if is_plain:
-                receipts += map(Receipt, self._add([change.statements for change in run]))
+                receipts += self._add([change.statements for change in run])
                 continue
             for change in run:
                 if change.sign_up:
                     receipts.append(self._sign_up(change.sign_up, change.statements))
                 elif change.erase:
                     self._erase(change.erase)
-                    receipts.append(Receipt([]))
+                    receipts.append(Receipt([], []))
         self._save_counters()
         return receipts
 
@@ -104,35 +105,37 @@ class Writer:
             self._put_shared(Kind.ERASED, sign_up.user, Value.OFF, erasure.time)
         elif member.value != FROM_EVENTS if member else sign_up.in_model:
             return Receipt(
-                [], "repeated" if member and member.value == sign_up.digest else "conflict"
+                [], [], "repeated" if member and member.value == sign_up.digest else "conflict"
             )
         self._put_shared(Kind.MEMBER, sign_up.user, sign_up.digest, self._now)
-        return Receipt(self._add([statements])[0], "created")
+        return self._add([statements])[0]._replace(sign_up="created")
 
-    def _add(self, batches: list[list[Statement]]) -> list[list[str]]:
-        """Store the statements that stand. Returns the erased people that each batch names."""
+    def _add(self, batches: list[list[Statement]]) -> list[Receipt]:
+        """Store the statements that stand."""
         keys = {statement[:3] for batch in batches for statement in batch}
         named = {user for _, user, _ in keys}
         named |= {target for kind, _, target in keys if kind == _MEMBER or kind in LINK_KINDS}
         stored = self._find([*keys, *((_ERASED, SHARED, user) for user in named)])
         erasures = {target: event for (kind, _, target), event in stored.items() if kind == _ERASED}
         new: dict[Key, Event] = {}
-        ignored: list[list[str]] = []
+        receipts = []
         for batch in batches:
-            ignored.append([])
-            for kind, user, target, value, time in batch:
+            skipped, ignored = [], []
+            for place, (kind, user, target, value, time) in enumerate(batch):
                 time = self._now if time is None or time > self._now else time
                 if erasures:
                     people = (user, target) if kind == _MEMBER or kind in LINK_KINDS else (user,)
                     if gone := [who for who in people if _is_gone(erasures.get(who), time)]:
-                        ignored[-1] += gone
+                        skipped.append(place)
+                        ignored += gone
                         continue
                 key = kind, user, target
                 old = stored.get(key)
                 if old is None or (kind not in SET_ONCE and write_stands(time, old.time)):
                     stored[key] = new[key] = self._numbered(key, value, time, old)
+            receipts.append(Receipt(skipped, list(dict.fromkeys(ignored))))
         self._run(_INSERT % "REPLACE", [as_json(list(new.values()))])
-        return [list(dict.fromkeys(people)) for people in ignored]
+        return receipts
 
     def _numbered(self, key: Key, value: str, time: int, old: Event | None) -> Event:
         kind, user, target = key
@@ -142,7 +145,7 @@ class Writer:
         position, tick = 0, old.tick if old else 0
         if not tick and (kind, value) in _TICKING:
             tick = self._tick = self._tick + 1
-        if tick or kind == _LIKE:
+        if tick or kind == _LIKE or (kind == _CONTACT and value != _SEEN):
             position = self._position = self._position + 1
         return Event(kind, self._sequence, user, target, value, time, position, tick)
 

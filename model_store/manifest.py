@@ -38,11 +38,9 @@ class Search(BaseModel):
 class Learned(BaseModel):
     """How much of the live state a version holds. Times are Unix milliseconds."""
 
-    state: str = ""  # the state's name, and when it was created, imported or accepted
-    since: int = 0
+    state: str = ""  # the state's name
     sequence: int = 0  # of the last event that it learned from
     tick: int = 0
-    erasures: int = 0
     latest_time: int = NO_TIME  # of any statement, from the inputs too
     complete_until: int | None = None
     carried: list[str] = []  # what gave way before then: kinds, or a kind and a value

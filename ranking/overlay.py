@@ -38,11 +38,9 @@ class Overlay:
         # A store that has gone back may be behind the model.
         self._first_tick = min(self.learned.tick, head.tick) if head else 0
         self.members: set[str] = set()  # users whom the model lacks
-        self.erased: dict[
-            str, int
-        ] = {}  # since training: the event's sequence, or 0 if they are back
+        self.erased: dict[str, int] = {}  # since training, and when; they may have signed up again
         self.is_stale = False  # the store has lost events that this holds, so it must be replaced
-        self.erased_rows = np.zeros(len(model.users), np.bool_)
+        self.erased_rows = self.timeline.erased_rows
         self._cursor = Cursor(0, self.learned.sequence, _NO_ACTIVITY)
         self._shared_sequence = -1  # the head's, when all was read
         self._read_to = -1  # and its sequence
@@ -98,7 +96,7 @@ class Overlay:
         for kind in sorted(by_kind, key=lambda kind: kind != Kind.ERASED):
             _, sequences, _, targets, values, times, *_ = zip(*by_kind[kind], strict=True)
             if kind == Kind.ERASED:
-                self._erase(targets, values, sequences)
+                self._erase(targets, times, sequences)
             elif kind == Kind.MEMBER:
                 rows = self._model.users.rows_of(targets).tolist()
                 new = (
@@ -138,10 +136,10 @@ class Overlay:
         known = None if row is None else self._model.pair_times.find(row, kind, item)
         return known is None or bool(write_stands(time, known[1]))
 
-    def _erase(self, users: Sequence[str], values: Sequence[str], sequences: Sequence[int]) -> None:
-        for user, value, sequence in zip(users, values, sequences, strict=True):
+    def _erase(self, users: Sequence[str], times: Sequence[int], sequences: Sequence[int]) -> None:
+        self.erased.update(zip(users, times, strict=True))
+        for user, sequence in zip(users, sequences, strict=True):
             self.timeline.erase(user, sequence)
-            self.erased[user] = sequence if value == Value.ON else 0
         self.members.difference_update(users)
         rows = self._model.users.rows_of(users)
         self.erased_rows[rows[rows >= 0]] = True

@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from common.arrays import NO_FLOATS, NO_ROWS, Floats, Rows
-from model_store.model import Model, Ranking, Shortcuts
+from common.arrays import NO_ROWS, Floats, Rows
+from model_store.model import LONG_AGO, Model, Ranking, Shortcuts
 from ranking.catalog import Catalog
 from ranking.compiled import kernel
 from ranking.profile import Profile
 from ranking.scorer import Scorer
 from ranking.search import Filters, Query, Ranked, member_mask
 from ranking.signals import SIGNALS, VALUES, fresh, next
-from ranking.signals.signal import Moment, Scratch, distinct
+from ranking.signals.signal import Finding, Moment, Scratch, distinct
 from ranking.signals.trending import Trending
 from ranking.timeline import Timeline
 from ranking.weights import weighted_sum
@@ -28,7 +28,7 @@ _INTRODUCED_AT = 7, 14, 19, 26, 33, 40  # places in a list, from 0
 _LAST_ITEMS = max(next.LAST_ITEMS, fresh.LAST_ITEMS)
 _ENDS = np.cumsum([len(signal.values) for signal in SIGNALS]).tolist()
 _SPANS = [slice(end - len(signal.values), end) for signal, end in zip(SIGNALS, _ENDS, strict=True)]
-_NEVER = 1e7  # how long someone without a like has been idle
+_FAINTEST_TASTE = 1e-3  # to divide by
 
 
 class Candidates(NamedTuple):
@@ -36,6 +36,10 @@ class Candidates(NamedTuple):
     rows: Rows
     values: Floats  # (values, rows)
     introductions: list[Rows]  # by signal
+
+    @property
+    def all_introductions(self) -> Rows:
+        return np.concatenate(self.introductions)
 
 
 class Ranker:
@@ -60,16 +64,39 @@ class Ranker:
         The candidates do not depend on k, so a shorter list is a prefix of a longer one.
         """
         if self._has_only_taste():
-            return self._with_new_items(
-                self._by_taste(profile, k, filters), k, profile.without_own(filters)
-            )
+            listed = self._by_taste(profile, k, filters)
+            if len(listed.rows) == k:
+                return listed
+            return self._with_new_items(listed, k, profile.without_own(filters))
         if self._gets_trends(profile):
             return self.trending(k, profile.without_own(filters))
+        if not self.is_fitted:
+            return self._cautiously(profile, k, filters)
         found = self.candidates(profile, filters)
-        head, moment = self.ordered(found, self.scores(found)), found.moment
+        scores, moment = self.scores(found), found.moment
+        order = np.argsort(-scores, kind="stable")
+        head = Ranked(introduced(found.rows[order], found.all_introductions), scores[order])
         return self.continued(
             head, k, moment.filters, lambda n, rest: self._by_taste(profile, n, rest, moment.query)
         )
+
+    def _cautiously(self, profile: Profile, k: int, filters: Filters) -> Ranked:
+        """The list by taste, with the few items that other signals lift merged into it."""
+        moment = self._moment(profile, filters, is_cautious=True)
+        findings = [signal.find(moment) for signal in self.signals]
+        offers = [finding.candidates for finding in findings if len(finding.candidates)]
+        if not offers:
+            return self._with_new_items(self._by_taste(profile, k, filters), k, moment.filters)
+        rows, scores = self._find_taste(moment, k, filters)
+        found = self._valued(moment, findings, offers)
+        others = ~member_mask(rows, np.sort(found.rows))
+        rows = np.concatenate([rows[others], found.rows])
+        scores = np.concatenate([scores[others], self.scores(found)])
+        order = np.argsort(-scores, kind="stable")
+        listed = Ranked(introduced(rows[order], found.all_introductions)[:k], scores[order[:k]])
+        if len(listed.rows) == k:
+            return listed
+        return self._with_new_items(listed, k, moment.filters.without(listed.rows))
 
     def _gets_trends(self, profile: Profile) -> bool:
         return profile.is_blank and not self._model.ranking.suits_blanks[0]
@@ -106,56 +133,56 @@ class Ranker:
         return self._scorer.rank(profile, k, filters, query)
 
     def candidates(self, profile: Profile, filters: Filters) -> Candidates:
-        moment = self._moment(profile, filters)
+        moment = self._moment(profile, filters, is_cautious=False)
+        offers, allowed = [self._find_taste(moment, BY_TASTE, filters).rows], filters.allowed
         findings = [signal.find(moment) for signal in self.signals]
-        offers, allowed = [finding.candidates for finding in findings], filters.allowed
+        offers += [finding.candidates for finding in findings]
         if (self._catalog.size if allowed is None else len(allowed)) <= _ALL_ARE_CANDIDATES:
             every = self._catalog.ids.in_fixed_order(allowed)
             offers.append(every[moment.filters.admit(every)])
+        return self._valued(moment, findings, offers)
+
+    def _valued(self, moment: Moment, findings: list[Finding], offers: list[Rows]) -> Candidates:
         rows = distinct(np.concatenate(offers), self._scratch.marks)
         values = np.zeros((len(VALUES), len(rows)), np.float32)
         for finding, span in zip(findings, _SPANS, strict=True):
-            finding.fill(rows, values[span])
+            if finding.fill:
+                finding.fill(rows, values[span])
         return Candidates(moment, rows, values, [finding.introductions for finding in findings])
 
-    def _moment(self, profile: Profile, filters: Filters) -> Moment:
-        scorer, timeline = self._scorer, self._timeline
-        query = None if scorer.source(profile) == "popular" else scorer.query(profile)
-        by_taste = best = self._by_taste(profile, BY_TASTE, filters, query)
-        if len(filters.excluded) or filters.allowed is not None or len(profile.seen):
-            unfiltered = Filters(filters.hidden)
-            best = self._by_taste(replace(profile, seen=NO_ROWS), 1, unfiltered, query)
-        slot = profile.row if profile.row >= 0 else timeline.slot(profile.id)
-        latest, ages = (
-            (NO_ROWS, NO_FLOATS) if slot is None else timeline.latest_of(slot, _LAST_ITEMS)
-        )
+    def _moment(self, profile: Profile, filters: Filters, is_cautious: bool) -> Moment:
+        slot = profile.row if profile.row >= 0 else self._timeline.slot(profile.id)
+        latest, idle = NO_ROWS, -LONG_AGO
+        if slot is not None:
+            latest, ages = self._timeline.latest_of(slot, _LAST_ITEMS)
+            idle = int(ages[0]) if len(ages) else idle
         if len(profile.just_liked):
-            latest, ages = np.concatenate([profile.just_liked, latest]), np.zeros(1, np.float32)
+            latest, idle = np.concatenate([profile.just_liked, latest])[:_LAST_ITEMS], 0
         return Moment(
             profile=profile,
             filters=profile.without_own(filters),
-            query=query,
-            by_taste=by_taste,
-            best_taste=max(float(best.scores[0]), 1e-3) if len(best.scores) else 1,
             slot=slot,
             latest=latest,
-            idle=float(ages[0]) if len(ages) else _NEVER,
+            idle=idle,
+            is_cautious=is_cautious,
         )
+
+    def _find_taste(self, moment: Moment, k: int, filters: Filters) -> Ranked:
+        """The user's best k by taste. Also gives the moment its query and its best score."""
+        scorer, profile = self._scorer, moment.profile
+        query = moment.query = (
+            None if scorer.source(profile) == "popular" else scorer.query(profile)
+        )
+        by_taste = best = self._by_taste(profile, k, filters, query)
+        if len(filters.excluded) or filters.allowed is not None or len(profile.seen):
+            best = self._by_taste(replace(profile, seen=NO_ROWS), 1, Filters(filters.hidden), query)
+        moment.best_taste = max(float(best.scores[0]), _FAINTEST_TASTE) if len(best.scores) else 1
+        return by_taste
 
     def scores(self, found: Candidates) -> Floats:
         if self.is_fitted:
             return fitted_scores(self._model.ranking, found.values)
         return weighted_sum(CAUTIOUS, found.values) * np.float32(found.moment.best_taste)
-
-    def ordered(self, found: Candidates, scores: Floats) -> Ranked:
-        order = np.argsort(-scores, kind="stable")
-        if not self.is_fitted and len(order) < self._catalog.size - len(
-            found.moment.filters.excluded
-        ):
-            # Beyond these, an item that is no candidate may have a better taste score.
-            order = order[:BY_TASTE]
-        introductions = distinct(np.concatenate(found.introductions), self._scratch.marks)
-        return Ranked(introduced(found.rows[order], introductions), scores[order])
 
     def continued(
         self, head: Ranked, k: int, filters: Filters, rest: Callable[[int, Filters], Ranked]
@@ -163,7 +190,7 @@ class Ranker:
         """The first k of `head` and then of `rest`, whose scores are lowered to follow on."""
         if len(head.rows) >= k:
             return Ranked(head.rows[:k], head.scores[:k])
-        filters = filters._replace(excluded=np.concatenate([filters.excluded, head.rows]))
+        filters = filters.without(head.rows)
         rows, scores = self._with_new_items(
             rest(k - len(head.rows), filters), k - len(head.rows), filters
         )
@@ -216,11 +243,11 @@ def introduced(rows: Rows, introductions: Rows) -> Rows:
     if not len(introductions):
         return rows
     order = rows.tolist()
-    waiting = [row for row in introductions.tolist() if row not in order[: _INTRODUCED_AT[0]]]
+    waiting = list(dict.fromkeys(introductions.tolist()))
     for place in _INTRODUCED_AT:
         waiting = [row for row in waiting if row not in order[:place]]
         if waiting and place < len(order):
-            order.remove(waiting[0]) if waiting[0] in order else order.pop()
+            order.remove(waiting[0] if waiting[0] in order else order[-1])
             order.insert(place, waiting.pop(0))
     return np.array(order, np.int32)
 

@@ -1,7 +1,6 @@
 """One model version and the live state, ready to answer. Every caller ranks through this."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -10,13 +9,14 @@ import numpy as np
 from common.arrays import NO_ROWS, unit_rows
 from common.events import Kind, Value
 from live_state.events import Event, Head
-from live_state.store import Store
+from live_state.store import Store, now
 from model_store.manifest import Learned
 from model_store.model import Model, Shortcuts
 from model_store.vocabulary import unpacked
 from ranking.overlay import Overlay
 from ranking.people import People, Person
-from ranking.ranker import Ranker
+from ranking.profile import Profile
+from ranking.ranker import Ranker, fitted_scores
 from ranking.reader import Reader
 from ranking.scorer import Scorer
 from ranking.search import Filters, Query, Ranked, Retriever, Searcher, member_mask
@@ -47,14 +47,15 @@ class Recommender:
 
         It adds a like and an erasure, so this recommender must not be used afterwards.
         """
-        like = Event(
-            Kind.LIKE, 1, self.model.users.ids[0], self.model.items.ids[0], Value.ON, 0, 1, 1
-        )
-        self.overlay.apply_activity([like], 1, 1)
-        profile, filters = self.scorer.trained_profile(0), self.catalog_filters()
-        found = self.ranker.candidates(replace(profile, as_trained=False), filters)
-        self.described(self.ranker.ordered(found, self.ranker.scores(found)))
-        self.overlay.timeline.erase(like.user, 2)
+        user, item = self.model.users.ids[0], self.model.items.ids[0]
+        self.overlay.apply_activity([Event(Kind.LIKE, 1, user, item, Value.ON, now(), 1, 1)], 1, 1)
+        self.catalog.edit(Kind.CATEGORIES, row := np.zeros(1, np.int32), ['["any"]'], [0])
+        # Someone who likes the item and follows its liker, so that every signal has work to do.
+        profile = Profile(NO_ROWS, row, just_liked=row, new_follows=(Profile(row, NO_ROWS),))
+        found = self.ranker.candidates(profile, Filters(np.zeros_like(self.catalog.unserved)))
+        fitted_scores(self.model.ranking, found.values)
+        self.described(Ranked(found.rows, self.ranker.scores(found)))
+        self.overlay.timeline.erase(user, 2)
 
     def catalog_filters(
         self, categories: Sequence[str] = (), excluded: Sequence[str] = ()

@@ -36,6 +36,9 @@ class Filters(NamedTuple):
     excluded: Rows = NO_ROWS
     allowed: Rows | None = None  # rising; None allows every row
 
+    def without(self, rows: Rows) -> "Filters":
+        return Filters(self.hidden, np.concatenate([self.excluded, rows]), self.allowed)
+
     def below(self, size: int) -> "Filters":
         """For a search of only the first rows."""
         allowed = self.allowed

@@ -46,7 +46,8 @@ class Similar:
         tables, model = self._model.tables, self._model
         total = np.zeros(len(tables.average_user), np.float32)
         for slot in self._likers(row):
-            if slot < len(tables.user_vectors) and self._scorer.has_taste[slot]:
+            is_trained = slot < len(tables.user_vectors) and not self._timeline.erased_rows[slot]
+            if is_trained and self._scorer.has_taste[slot]:
                 total += tables.user_vectors[slot]
             else:
                 total += self._taste_for(self._timeline.latest_of(slot, _THEIR_ITEMS)[0])
@@ -66,7 +67,7 @@ class Similar:
     def rank(self, row: int, k: int, filters: Filters) -> tuple[Ranked, bool]:
         """The list, and whether anything is known of the item. If not, the list is what trends."""
         catalog, scorer, own = self._catalog, self._scorer, np.array([row], np.int32)
-        filters = filters._replace(excluded=np.append(filters.excluded, own))
+        filters = filters.without(own)
         if not catalog.are_new(own)[0]:
             query = scorer.query(Profile(own, NO_ROWS), personal=True)
         elif not (query := Query(self.taste_of(row))).vector.any():

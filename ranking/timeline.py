@@ -52,6 +52,8 @@ class Timeline:
         self.half_lives = recent.half_lives
         self._changed = np.zeros(3 * size, np.int32)  # its first number is how many follow
         self._state = self.entries, self.users_latest, self.items, self.half_lives, self._changed
+        # Someone who is back has their old slot, but not the vector in the model's row.
+        self.erased_rows = np.zeros(len(model.users), np.bool_)
         self._new_slots: dict[str, int] = {}
         self.position = 0  # in the store's activity
         self.now = 0  # the clock

@@ -5,14 +5,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from common.errors import InputError, ModelError
-from live_state.location import reading, write_marker
+from live_state.location import KNOWN_ERASURES, reading, write_marker
 from live_state.store import PIECE, now
 from model_store.manifest import Learned
 from model_store.storage import read_manifest
 from model_store.versions import ModelFolder
+from model_store.vocabulary import fingerprint_array
 from training.data.formats import part_files
 from training.data.inputs import Inputs, read_inputs
 from training.data.live import carried_by, superseded, with_live_state
@@ -62,19 +64,13 @@ def read_lesson(
     inputs = replace(inputs, catalog_is_complete=bool(complete and sources.items))
     learned = Learned(complete_until=until, carried=carried_by(inputs) if complete else [])
     snapshot = asyncio.run(_snapshot(state, models))
+    _refuse_lost_erasures(snapshot, models)
     if snapshot is None:
         return Lesson(inputs, learned, EVENTS.to_frame())
     head = snapshot.head
     learned = learned.model_copy(
-        update={
-            "state": head.name,
-            "since": head.since,
-            "sequence": head.sequence,
-            "tick": head.tick,
-            "erasures": len(snapshot.erasures),
-        }
+        update={"state": head.name, "sequence": head.sequence, "tick": head.tick}
     )
-    _refuse_lost_erasures(learned, ModelFolder(models), snapshot.location)
     given_way = superseded(snapshot, inputs, learned)
     inputs = with_live_state(inputs, snapshot, given_way, learned)
     return Lesson(inputs, learned, snapshot.events.filter(given_way))
@@ -98,17 +94,21 @@ def _learned_by(folder: ModelFolder, version: str | None) -> Learned:
         return Learned()
 
 
-def _refuse_lost_erasures(learned: Learned, folder: ModelFolder, location: str) -> None:
-    """An erasure is never deleted, so a state with fewer than before has gone back."""
-    before = _learned_by(folder, folder.active())
-    if (before.state, before.since) == (learned.state, learned.since) and (
-        lost := before.erasures - learned.erasures
-    ) > 0:
+def _refuse_lost_erasures(snapshot: Snapshot | None, models: Path) -> None:
+    """An erasure is never deleted, so a state that has lost one has gone back."""
+    path, erased = (
+        models / KNOWN_ERASURES,
+        fingerprint_array(snapshot.erasures["target"] if snapshot else ()),
+    )
+    if path.exists() and (lost := len(np.setdiff1d(np.load(path), erased))):
         raise InputError(
-            f"{location} has lost {lost:,} of the erasures that the active model knew of, as after "
-            "a restore. Send them again or, to let those people come back, "
-            "run `socialjgcf state accept`"
+            f"the live state lacks {lost:,} of the erasures that the last training knew of, as "
+            "after a restore. Send them again or, to let those people come back, run "
+            "`socialjgcf state accept`"
         )
+    if len(erased):
+        np.save(draft := models / f".{KNOWN_ERASURES}", erased)
+        draft.replace(path)
 
 
 def compact(given_way: pl.DataFrame, learned: Learned, state: str | None, models: Path) -> int:

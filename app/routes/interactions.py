@@ -24,11 +24,13 @@ async def add_interactions(service: Running, body: schemas.Interactions) -> Resp
     for user in dict.fromkeys(row.user for row in body):
         origin = FROM_EVENTS if recommender.overlay.user_row(user) is None else FROM_INPUTS
         change.statements.append(Statement(Kind.MEMBER, SHARED, user, origin))
+    starts = []  # of each row's statements
     for row in body:
+        starts.append(len(change.statements))
         change.add_feedback(row.user, row.item, row.kind, row.time)
     unknown = recommender.unknown_items([row.item for row in body])
-    ignored = (await service.write(change)).ignored
-    accepted = sum(row.user not in gone for gone in [set(ignored)] for row in body)
+    skipped, ignored, _ = await service.write(change)
+    accepted = len(body) - len(set(skipped).intersection(starts))
     return JsonReply({"accepted": accepted, "unknown_items": unknown, "ignored_users": ignored})
 
 

@@ -51,8 +51,10 @@ async def get_item(service: Running, id: Id) -> Response:
 def _edits(recommender: Recommender, edits: Iterable[tuple[str, schemas.ItemEdit]]) -> Change:
     change, model = Change(), recommender.model
     for item, edit in edits:
-        if (row := model.items.row(item)) is None or model.retired[row]:
+        if (row := model.items.row(item)) is None:
             change.add_shared(Kind.LISTED, item)
+        elif model.retired[row]:  # any edit brings it back, so this makes sure of one
+            change.add_shared(Kind.TITLE, item, *recommender.catalog.titles([row]))
         if edit.title is not None:
             change.add_shared(Kind.TITLE, item, edit.title)
         if edit.categories is not None:
@@ -71,6 +73,7 @@ def _edits(recommender: Recommender, edits: Iterable[tuple[str, schemas.ItemEdit
 @router.put("/items/{id}", response_model=schemas.Item)
 async def put_item(service: Running, id: Id, body: schemas.ItemEdit) -> Response:
     """Create or edit an item."""
+    await service.recommender.reader.refresh()
     await service.write(_edits(service.recommender, [(id, body)]))
     return await get_item(service, id)
 
@@ -78,6 +81,7 @@ async def put_item(service: Running, id: Id, body: schemas.ItemEdit) -> Response
 @hot(router, "PUT", "/items", response_model=schemas.Count)
 async def put_items(service: Running, body: schemas.ItemEdits) -> Response:
     """Create or edit many items. All or nothing."""
+    await service.recommender.reader.refresh()
     await service.write(
         await service.aside(_edits, service.recommender, [(edit.id, edit) for edit in body])
     )

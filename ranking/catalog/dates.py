@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from datetime import datetime, timedelta
+from threading import Lock
 
 import numpy as np
 
@@ -20,7 +21,7 @@ class Dates:
         self.now = now  # a replay has a clock of its own
         self._edits: Times = np.zeros(ids.room, np.int64)  # less NO_TIME, so that 0 means none
         self._is_published: Mask = np.zeros(ids.room, np.bool_)
-        self._any_edits = False
+        self._any_edits, self._sorting = False, Lock()
         self._unsorted: list[Rows] = []  # edited since `_sorted` was made
         self._sorted: tuple[Rows, Times] = NO_ROWS, np.empty(0, np.int64)  # and minus their dates
 
@@ -94,7 +95,8 @@ class Dates:
         """The newest items by the catalog's dates, from after a time until now."""
         if not self:
             return NO_ROWS
-        until, (edited, ages) = self.now(), self._edited_by_date()
+        with self._sorting:  # long lists are ranked on another thread
+            until, (edited, ages) = self.now(), self._edited_by_date()
         trained = self._trained_between(self._model.newest_listed, since, until, count)
         start, stop = ages.searchsorted([-until, -since])
         edited = edited[start : min(stop, start + count)]

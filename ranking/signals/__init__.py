@@ -11,6 +11,8 @@ from ranking.signals.next import Next
 from ranking.signals.taste import Taste
 from ranking.signals.trending import Trending
 
-# A model stores its weights in this order, so new values go last.
+# A model stores its weights in this order. So a new signal goes last, and a change to another's
+# values needs a new model format. Without times, signals run only once something has been liked
+# through the API, or the catalog has dates.
 SIGNALS = (Taste, Trending, Followed, Next, Fresh)
 VALUES = tuple(f"{signal.name}.{value}" for signal in SIGNALS for value in signal.values)

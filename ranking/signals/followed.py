@@ -13,7 +13,7 @@ from ranking.timeline import CLOCK, HALF_LIVES, IS_VIEW, ITEM, USERS_EARLIER, En
 
 _MOST_FOLLOWS = 1_000  # whose likes are read: those who liked something last
 _MOST_LIKES, _MOST_LIKES_EACH = 2_000, 40
-_OFFERED = 50
+_OFFERED, _OFFERED_CAUTIOUSLY = 50, 20
 _INTRODUCED = 2
 _STILL_NEWS = 0.5  # a like that has decayed to less, by the medium half-life, introduces nothing
 
@@ -32,6 +32,8 @@ class Followed(Signal):
                 casting="unsafe",
             )
         latest = timeline.users_latest[slots]
+        if not np.count_nonzero(latest):
+            return Finding()
         if len(latest) > _MOST_FOLLOWS:
             clocks = np.where(latest, timeline.entries[latest, CLOCK], -(2**31) + 1)
             latest = latest[np.argsort(-clocks, kind="stable")[:_MOST_FOLLOWS]]
@@ -44,10 +46,10 @@ class Followed(Signal):
             np.log1p(10 * found[:-1], out=out[:-1])
             out[-1] = found[-1]
 
-        offered, introductions = self.best(rows, keys, _OFFERED, moment.filters), NO_ROWS
-        if len(offered):
-            news = gathered(rows, sums, offered, marks)[1] >= _STILL_NEWS
-            introductions = offered[news & self.catalog.are_new(offered)][:_INTRODUCED]
+        count = _OFFERED_CAUTIOUSLY if moment.is_cautious else _OFFERED
+        offered, introductions = self.best(rows, keys, count, moment.filters), NO_ROWS
+        if len(new := offered[self.catalog.are_new(offered)]):
+            introductions = new[gathered(rows, sums, new, marks)[1] >= _STILL_NEWS][:_INTRODUCED]
         return Finding(offered, fill, introductions)
 
 

@@ -47,6 +47,10 @@ class Fresh(Signal):
 
     def find(self, moment: Moment) -> Finding:
         catalog, profile, filters = self.catalog, moment.profile, moment.filters
+        if not (
+            catalog.dates or ((catalog.categories or catalog.authors) and not moment.is_cautious)
+        ):
+            return Finding()
         stored = self.model.item_categories
         categories = stored.offsets, stored.rows, catalog.categories.edited
         liked = distinct(

@@ -34,6 +34,8 @@ class Next(Signal):
     values: ClassVar = {"sum": 0, "share_of_best": 0, "from_the_last": 0, "lately": 0, "close": 0}
 
     def find(self, moment: Moment) -> Finding:
+        if moment.is_cautious or not len(moment.latest):
+            return Finding()
         timeline, marks = self.timeline, self.scratch.marks
         own, recency = (
             -1 if moment.slot is None else moment.slot,

@@ -13,7 +13,7 @@ from model_store.model import Model
 from ranking.catalog import Catalog
 from ranking.compiled import kernel
 from ranking.profile import Profile
-from ranking.search import Filters, Query, Ranked
+from ranking.search import Filters, Query
 from ranking.timeline import Timeline
 
 
@@ -23,18 +23,19 @@ class Moment:
 
     profile: Profile
     filters: Filters  # which also exclude the user's own items
-    query: Query | None  # None where nothing is known of their taste
-    by_taste: Ranked  # the best items by taste alone, under the filters
-    best_taste: float  # the highest taste score, under no filter
     slot: int | None  # their number in the timeline
     latest: Rows  # their last items, latest first
-    idle: float  # how long ago the first of those was, by the timeline's clock
+    idle: int  # how long ago the first of those was, by the timeline's clock
+    is_cautious: bool  # only values with a cautious weight count, so the others may be left out
+    # These two are set before any finding is filled.
+    query: Query | None = None  # None where nothing is known of their taste
+    best_taste: float = 1  # their highest taste score, under no filter
 
 
 class Finding(NamedTuple):
-    candidates: Rows  # which pass the filters
+    candidates: Rows = NO_ROWS  # which pass the filters
     # Given any candidates, writes their values into a (values, candidates) array of zeros.
-    fill: Callable[[Rows, Floats], None]
+    fill: Callable[[Rows, Floats], None] | None = None
     introductions: Rows = NO_ROWS  # new items that must be given a chance, the most deserving first
 
 
@@ -54,6 +55,8 @@ class Signal(ABC):
 
     def best(self, rows: Rows, keys: Floats, count: int, filters: Filters) -> Rows:
         """Of distinct rows, the `count` with the highest keys above zero that pass the filters."""
+        if not len(rows):
+            return NO_ROWS
         allowed = NO_ROWS if filters.allowed is None else filters.allowed
         left_out = filters.hidden, filters.excluded, allowed, filters.allowed is not None
         return _best(rows, keys, count, left_out, self.scratch.marks)

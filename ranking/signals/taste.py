@@ -4,7 +4,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from common.arrays import NO_FLOATS, Floats, Rows
+from common.arrays import NO_FLOATS, NO_ROWS, Floats, Mask, Rows
 from ranking.compiled import kernel
 from ranking.signals.signal import Finding, Moment, Signal, gathered
 from ranking.timeline import ITEMS_EARLIER, LATEST, USER, Entries, Items
@@ -35,37 +35,45 @@ class Taste(Signal):
     }
 
     def find(self, moment: Moment) -> Finding:
-        tables, profile, query = self.model.tables, moment.profile, moment.query
+        """The ranker itself finds the candidates by taste, as every list goes on by taste."""
+        tables, profile = self.model.tables, moment.profile
 
         def fill(rows: Rows, out: Floats) -> None:
-            share, log_share, boost_share, score = out[:4]
+            query, (share, log_share, boost_share, score) = moment.query, out[:4]
             if query is None:
                 score[:] = self.catalog.trained_likes(rows)
             elif len(query.boosted):
                 score[:] = gathered(query.boosted, query.boosts[:, None], rows, self.scratch.marks)
                 np.divide(score, moment.best_taste, out=boost_share)
             vectors = tables.item_vectors, tables.item_norms, tables.item_likes, tables.user_vectors
-            recent = self.timeline.entries, self.timeline.items, moment.latest
+            recent = (
+                self.timeline.entries,
+                self.timeline.items,
+                NO_ROWS if moment.is_cautious else moment.latest,
+                self.timeline.erased_rows,
+            )
             _compare(vectors, recent, NO_FLOATS if query is None else query.vector, rows, out[3:])
             np.divide(score, moment.best_taste, out=share)
+            if moment.is_cautious:
+                return
             np.log(np.maximum(share, 0) + _FAINTEST_SHARE, out=log_share)
             score[:] = 0 if query is None else np.arcsinh(score)
             out[-3:] = np.log1p([len(profile.likes), profile.follow_count, moment.idle])[:, None]
 
-        return Finding(moment.by_taste.rows, fill)
+        return Finding(fill=fill)
 
 
 @kernel
 def _compare(
     vectors: tuple[Floats, Floats, Floats, Floats],
-    recent: tuple[Entries, Items, Rows],
+    recent: tuple[Entries, Items, Rows, Mask],
     query: Floats,
     rows: Rows,
     out: Floats,
 ) -> None:
     """Adds the inner product to `out[0]`, and sets the values from `is_trained` to `likers`."""
     item_vectors, norms, trained_likes, user_vectors = vectors
-    entries, items, latest = recent
+    entries, items, latest, erased = recent
     width, tiny = item_vectors.shape[1], np.float32(1e-12)
     taste = query if len(query) else np.zeros(width, np.float32)
     lasts = np.zeros((3, width), np.float32)  # the sums of the last one, few and many, of length 1
@@ -95,7 +103,7 @@ def _compare(
         entry, total, likers = int(items[row, LATEST]), np.float32(0), 0
         while entry and likes < _FEW_LIKES and likers < _LIKERS:
             liker = entries[entry, USER] - 1
-            if 0 <= liker < len(user_vectors):
+            if 0 <= liker < len(user_vectors) and not erased[liker]:
                 vector = user_vectors[liker]
                 for column in range(width):
                     total += vector[column] * taste[column]

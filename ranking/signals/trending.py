@@ -26,6 +26,7 @@ from ranking.timeline import (
 
 _ACTIVE_ENTRIES = 4_096  # an item that is in none of these is not a candidate
 _OFFERED = 10, 25, 40  # by each half-life
+_SMALLEST_CROWD = 3  # in decayed likes, for a candidate under cautious weights
 _FAINTEST_LIKE = 0.02  # added to decayed likes before their logarithm
 _FAINTEST_TREND = 0.05  # in decayed likes
 _OTHER_HALF_LIVES = 0.05  # how much they count beside the one that predicted best
@@ -47,6 +48,8 @@ class Trending(Signal):
 
     _active: tuple[int, Rows, Floats] = -1, NO_ROWS, NO_FLOATS  # as of a version of the timeline
 
+    _crowded = _active
+
     def _decayed(self, rows: Rows) -> Floats:
         timeline = self.timeline
         return _decayed(timeline.entries, timeline.items, timeline.half_lives, timeline.now, rows)
@@ -58,11 +61,25 @@ class Trending(Signal):
             self._active = latest, rows, (decayed := self._decayed(rows))
         return rows, decayed
 
+    def _crowds(self) -> tuple[Rows, Floats]:
+        """The few items that several people have liked lately, and by how much."""
+        version, rows, keys = self._crowded
+        if version != (latest := self.timeline.version):
+            rows, decayed = self._active_items()
+            keys = decayed[HALF_LIVES + 1] - np.float32(_SMALLEST_CROWD)
+            self._crowded = latest, (rows := rows[keys > 0]), (keys := keys[keys > 0])
+        return rows, keys
+
     def find(self, moment: Moment) -> Finding:
-        active, decayed = self._active_items()
-        offers = [
-            self.best(active, decayed[n], count, moment.filters) for n, count in enumerate(_OFFERED)
-        ]
+        if moment.is_cautious:
+            offered = self.best(*self._crowds(), _OFFERED[0], moment.filters)
+            if not len(offered):
+                return Finding()
+        else:
+            (active, decayed), counts = self._active_items(), enumerate(_OFFERED)
+            offered = np.concatenate(
+                [self.best(active, decayed[n], count, moment.filters) for n, count in counts]
+            )
 
         def fill(rows: Rows, out: Floats) -> None:
             timeline, trained = (
@@ -80,7 +97,7 @@ class Trending(Signal):
                 out,
             )
 
-        return Finding(np.concatenate(offers), fill)
+        return Finding(offered, fill)
 
     def trends(self, filters: Filters, count: int) -> Ranked:
         """By decayed likes without each item's latest, so that one person cannot make a trend."""

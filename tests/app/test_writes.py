@@ -130,8 +130,15 @@ def test_late_writes_for_an_erased_id_are_ignored_and_reported(http):
     ]
     problem(http.get("/users/gone"), 404)
     ok(http.post("/users", json={"id": "gone"}), 201)
-    assert like(http, "gone", "jazz-kit", time=1_700_000_000)["ignored_users"] == ["gone"]
-    assert [ok(http.get(f"/users/{user}")) for user in ("gone", "a")] == [held("gone"), held("a")]
+    rows = [
+        {"user": "gone", "item": "x", "kind": "dislike", "time": t} for t in (1_700_000_000, None)
+    ]
+    reply = ok(http.post("/interactions", json=rows))
+    assert (reply["accepted"], reply["ignored_users"]) == (1, ["gone"])
+    assert [ok(http.get(f"/users/{user}")) for user in ("gone", "a")] == [
+        held("gone", dislikes=["x"]),
+        held("a"),
+    ]
 
 
 def test_an_event_before_signing_up_is_kept_and_no_obstacle(http):

@@ -67,6 +67,19 @@ def test_a_lost_state_is_a_503_until_it_is_restored_or_accepted(models, state, w
     run("export", "--out", tmp_path / "lists.csv", *where)
 
 
+def test_training_refuses_a_backup_that_lacks_an_erasure(demo, models, tmp_path):
+    backup, restored = tmp_path / "backup.parquet", ["--state", tmp_path / "restored.db"]
+    with Server(models) as server:
+        ok(server.http.delete("/users/film-2"), 204)
+        run("state", "export", "--out", backup, "--models", models)
+        write_some(server.http)
+    train(demo, models, config=QUICK)
+    run("state", "import", backup, "--models", models, *restored)
+    with Server(models, *restored) as server:
+        ok(server.http.delete("/users/film-3"), 204)
+    assert "lacks 1 of the erasures" in train(demo, models, *restored, status=2).stderr
+
+
 def test_the_move_from_sqlite_to_redis(models, redis_server, tmp_path):
     with Server(models) as server:
         write_some(server.http)
@@ -94,6 +107,7 @@ def test_after_a_restore_no_erasure_is_skipped_or_forgotten(models, redis_server
         like(old.http, "new", "jazz-kit")
         shutil.copytree(files, backup)
         ok(old.http.delete("/users/film-1"), 204)
+        ok(old.http.post("/users", json={"id": "film-1"}), 201)
         ok(old.http.delete("/items/jazz-kit"), 204)
         assert ok(old.http.get("/items/jazz-kit"))["hidden"]
         old.signal(signal.SIGSTOP)

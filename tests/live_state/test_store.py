@@ -122,9 +122,13 @@ def test_news_follows_shared_events_and_activity_but_not_sightings(state):
         await store.write(change)
         head, rewound, shared, activity = await store.news(Cursor(0, 0, 0), 9)
         assert [Event(*row).value for row in shared] == ["new"] and not rewound
-        assert [(*row[3:5], *row[6:]) for row in activity] == [("x", "1", 3, 1), ("y", "0", 4, 2)]
-        assert (head.shared_sequence, head.position, head.tick) == (shared[0][1], 4, 2)
-        assert (await store.news(Cursor(head.sequence, head.shared_sequence, 4), 9))[1:] == (
+        assert [(*row[3:5], *row[6:]) for row in activity] == [
+            ("x", "1", 3, 1),
+            ("y", "0", 4, 2),
+            ("y", "0", 5, 0),
+        ]
+        assert (head.shared_sequence, head.position, head.tick) == (shared[0][1], 5, 2)
+        assert (await store.news(Cursor(head.sequence, head.shared_sequence, 5), 9))[1:] == (
             False,
             [],
             [],

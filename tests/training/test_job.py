@@ -271,6 +271,8 @@ def test_a_complete_dump_replaces_only_what_it_carries_and_the_rest_is_deleted(
             201,
         )
         like(http, "new", "chess-kit", kind="seen")
+        disliked = ok(http.get("/users/jazz-1"))["items"][0]
+        like(http, "jazz-1", disliked, kind="dislike")
         ok(
             http.put(
                 "/items/jazz-kit", json={"title": "Mine", "categories": ["mine"], "hidden": True}
@@ -288,6 +290,7 @@ def test_a_complete_dump_replaces_only_what_it_carries_and_the_rest_is_deleted(
         assert ok(http.get("/users/new")) == held(
             "new", friends=["jazz-1"], items=["baking-kit"], seen=["chess-kit"]
         )
+        assert ok(http.get("/users/jazz-1"))["dislikes"] == [disliked]
         entry = ok(http.get("/items/jazz-kit"))
         assert (entry["title"], entry["categories"], entry["hidden"]) == (
             "Jazz kit",

@@ -8,7 +8,7 @@ from common.events import NO_TIME, PAIR_KINDS, Kind, Value, write_stands
 from live_state.events import LINK_KINDS
 from model_store.manifest import Learned
 from training.data.inputs import Inputs
-from training.data.snapshot import NAMES_A_PERSON, Snapshot
+from training.data.snapshot import NAMES_A_PERSON, Snapshot, without_erased
 from training.data.statements import PAIR, SCHEMA, VALUES, distinct, pairs_with
 
 _FIELDS = {
@@ -39,10 +39,10 @@ def carried_by(inputs: Inputs) -> list[str]:
 
 def superseded(snapshot: Snapshot, inputs: Inputs, learned: Learned) -> pl.Series:
     """Which events give way, because the inputs are complete up to a later time."""
+    if learned.complete_until is None:
+        return pl.repeat(False, len(snapshot.events), eager=True)
     is_carried = _KIND.is_in(learned.carried) | (_KIND + _VALUE).is_in(learned.carried)
-    is_old = (_TIME < (learned.complete_until or NO_TIME)) & (
-        pl.col("sequence") <= learned.sequence
-    )
+    is_old = (_TIME < learned.complete_until) & (pl.col("sequence") <= learned.sequence)
     # A row without a time could be from before an erasure, so it never counts for someone who has
     # signed up again. Their writes are then the only copy.
     back = snapshot.erasures["target"].implode()
@@ -52,7 +52,16 @@ def superseded(snapshot: Snapshot, inputs: Inputs, learned: Learned) -> pl.Serie
         for name in ("friends", "interactions")
     )
     has_times = pl.when(NAMES_A_PERSON).then(links_have_times).otherwise(others_have)
-    return snapshot.events.select(is_carried & is_old & (has_times | ~is_theirs)).to_series()
+    # Where the catalog gives an item no date, its first put is the only one.
+    undated = inputs.catalog.filter(pl.col("published").is_null())["item"].implode()
+    is_only_date = (_KIND == Kind.LISTED.value) & pl.col("target").is_in(undated)
+    gives_way = is_carried & is_old & (has_times | ~is_theirs) & ~is_only_date
+    # A dislike is two events, and must not lose the half that takes back a like.
+    keeps_a_dislike = (
+        ((_KIND + _VALUE == Kind.CONTACT + Value.DISLIKE) & ~gives_way).any().over(PAIR)
+    )
+    is_unlike = _KIND + _VALUE == Kind.LIKE + Value.OFF
+    return snapshot.events.select(gives_way & ~(is_unlike & keeps_a_dislike)).to_series()
 
 
 def with_live_state(
@@ -94,11 +103,8 @@ def with_live_state(
 
 
 def _not_erased(rows: pl.DataFrame, kind: Kind, erasures: pl.DataFrame) -> pl.DataFrame:
-    """Without what is said of an erased person or, if they are back, was said before."""
-    until = pl.when(_VALUE == Value.ON.value).then(2**62).otherwise(_TIME)
     for side in PAIR if kind in LINK_KINDS else PAIR[:1]:
-        rows = rows.join(erasures.select(pl.col("target").alias(side), until=until), side, "left")
-        rows = rows.filter((_TIME >= pl.col("until")).fill_null(True)).drop("until")
+        rows = without_erased(rows, erasures, pl.col(side))
     return rows
 
 

@@ -41,9 +41,21 @@ async def read_snapshot(store: Store) -> Snapshot:
     events = pl.concat(frames, rechunk=True).sort("sequence")
     events = events.unique(("kind", "user", "target"), keep="last", maintain_order=True)
     # Someone who was erased during the reading may have been read before that.
-    gone = events.filter(kind=Kind.ERASED.value, value=Value.ON.value)["target"].implode()
-    is_gone = pl.col("user").is_in(gone) | (NAMES_A_PERSON & pl.col("target").is_in(gone))
-    return Snapshot(store.location, head, events.filter(~is_gone))
+    erasures = events.filter(kind=Kind.ERASED.value)
+    events = without_erased(events, erasures, pl.col("user"))
+    events = without_erased(events, erasures, pl.when(NAMES_A_PERSON).then("target"))
+    return Snapshot(store.location, head, events)
+
+
+def without_erased(rows: pl.DataFrame, erasures: pl.DataFrame, person: pl.Expr) -> pl.DataFrame:
+    """Without what is said of an erased person or, if they are back, was said before."""
+    if erasures.is_empty():
+        return rows
+    until = erasures.select(pl.when(value=Value.ON.value).then(2**62).otherwise("time")).to_series()
+    gone_until = person.replace_strict(
+        erasures["target"], until, default=None, return_dtype=pl.Int64
+    )
+    return rows.filter((pl.col("time") >= gone_until).fill_null(True))
 
 
 def as_events(frame: pl.DataFrame) -> list[Event]:

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from common.arrays import NO_ROWS, Rows
-from common.events import FEEDBACK_SAYS, Kind, Value
+from common.events import FEEDBACK_SAYS, Value
 from live_state.events import Event
 from ranking.profile import Profile
 from ranking.recommender import Recommender
@@ -51,7 +51,7 @@ def turns(recommender: Recommender, rows: pl.DataFrame) -> Iterator[Turn]:
             record[kind, item] = event = Event(
                 kind, position, user, item, value, time, position, own_tick
             )
-            if own_tick or kind == Kind.LIKE:
+            if own_tick or value != Value.SEEN:
                 untold.append(event)
 
 

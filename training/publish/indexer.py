@@ -6,14 +6,17 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from common.arrays import NO_ROWS
-from model_store.manifest import Search
-from model_store.model import Model, Shortcuts, Tables
+from common.events import PAIR_KINDS, Kind, Value
+from model_store.manifest import Learned, Search
+from model_store.model import NO_SHORTCUTS, UNFITTED, Model, Shortcuts, Tables
 from model_store.storage import map_arrays, write_arrays
 from ranking.profile import Profile
 from ranking.ranker import BY_TASTE
+from ranking.recommender import Recommender
 from ranking.retrievers import (
     NOT_QUANTIZED,
     ExactRetriever,
@@ -22,8 +25,12 @@ from ranking.retrievers import (
 )
 from ranking.scorer import Scorer
 from ranking.terms import TERMS
-from training.data.dataset import ones
+from training.data.catalog import CATALOG
+from training.data.dataset import build_dataset
+from training.data.inputs import Inputs
+from training.data.statements import saying
 from training.evaluation.metrics import DEPTH
+from training.publish.model import build_model
 from training.publish.tables import assemble
 from training.threads import rank_all
 
@@ -72,10 +79,20 @@ def _choose_search(tables: Tables) -> tuple[NDArray[np.uint8], Search]:
 
 def _compile_kernels() -> None:
     """On a first run this fills numba's cache while the trainer is still tuning."""
-    one, vector = ones(np.zeros(1, int), np.zeros(1, int), (1, 1)), np.ones((1, 1), np.float32)
-    curves = np.ones((3, 1, len(TERMS)), np.float32)
-    scorer = Scorer(assemble(one, one, np.arange(1), vector, vector, curves).tables)
-    scorer.rank(scorer.trained_profile(0), 1, scorer.unfiltered)
+    likes = saying(pl.DataFrame({"user": ["a"], "target": ["x"], "time": [0]}), Value.ON)
+    said = dict.fromkeys(PAIR_KINDS, likes.clear()) | {Kind.LIKE: likes}
+    dataset = build_dataset(
+        Inputs(
+            statements=said,
+            catalog=CATALOG.to_frame(),
+            others=likes["user"],
+            accounts={},
+            mismatch=None,
+        )
+    )
+    vector, curves = np.ones((1, 1), np.float32), np.ones((3, 1, len(TERMS)), np.float32)
+    assembly = assemble(dataset.likes, dataset.follows, np.arange(1), vector, vector, curves)
+    Recommender(build_model(dataset, assembly, UNFITTED), NO_SHORTCUTS, Learned()).try_a_list()
 
 
 def main() -> None:

@@ -100,7 +100,7 @@ def replay_cases(recommender: Recommender, rows: pl.DataFrame) -> list[Case]:
                         number,
                         found.rows,
                         found.values,
-                        np.concatenate(found.introductions),
+                        found.all_introductions,
                         place,
                         profile.is_blank,
                     )
