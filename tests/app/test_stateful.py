@@ -166,12 +166,14 @@ class App:
         wait_for_version(http, active(self.models))
         return done
 
-    def retrain_on_a_complete_dump(self, http):
+    def retrain_after_unannounced_changes(self, http):
         self.change_unannounced()
+        self.retrain_on_a_complete_dump(http)
+
+    def retrain_on_a_complete_dump(self, http):
         self.follows = {p: since for p, since in self.follows.items() if self.users.issuperset(p)}
         self.dump()
         self.retrain(http, "--complete-until", self.now(), "--keep", 2)
-        self.catalogs = self.catalogs[-1:]  # the version before knows nothing of those changes
 
     def roll_back(self, http):
         self.catalogs.pop()
@@ -229,9 +231,10 @@ class App:
 def test_the_service_agrees_with_the_app(state, tmp_path, seed):
     random = Random(seed)
     app = App(random, tmp_path, state)
-    steps = [app.retrain, app.roll_back, app.retrain_on_a_complete_dump]
+    steps = [app.retrain, app.roll_back, app.retrain, app.retrain_after_unannounced_changes]
+    steps += [app.retrain_on_a_complete_dump, app.roll_back]  # after events have been deleted
     with Server(app.models, "--state", state) as server:
-        for step in [*steps, app.retrain_on_a_complete_dump, *steps[:2]]:
+        for step in steps:
             for _ in range(random.randrange(15, 40)):
                 app.write(server.http)
                 app.check(server.http, random.sample(USERS, 4))
@@ -247,7 +250,7 @@ def test_a_month_of_complete_dumps_keeps_the_state_small_and_true(state, tmp_pat
         for _ in range(30):
             for _ in range(60):
                 app.write(server.http)
-            app.retrain_on_a_complete_dump(server.http)
+            app.retrain_after_unannounced_changes(server.http)
             app.check(server.http)
             sizes.append(len(using(state, everything)))
     print(sizes)
