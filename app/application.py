@@ -7,11 +7,11 @@ from fastapi import FastAPI
 
 from app.config import Config
 from app.gateway import Gateway
+from app.hot_route import add_hot_routes
 from app.problems import EXCEPTION_HANDLERS
 from app.routes import interactions, items, links, lists, operations, pages, users
 from app.service import Service
 
-# Routers are tried in this order, so the busiest comes first.
 _ROUTERS = (
     lists.router,
     interactions.router,
@@ -39,6 +39,7 @@ def create_app(config: Config, **fastapi_options: Any) -> FastAPI:
     )
     app.state.config, app.state.service = config, service
     app.add_middleware(Gateway, config=config)
+    add_hot_routes(app)
     for router in _ROUTERS:
         app.include_router(router)
     return app

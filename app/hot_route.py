@@ -2,72 +2,87 @@
 
 import inspect
 from collections.abc import Callable
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any, TypeVar, get_args, get_origin
 from urllib.parse import unquote
+from weakref import WeakKeyDictionary
 
 from fastapi import APIRouter, FastAPI, Request, Response
 from pydantic import TypeAdapter, ValidationError
 from starlette.requests import ClientDisconnect
+from starlette.types import Receive, Scope, Send
 
 from app.problems import ProblemError, invalid
-from app.routing import ApiRoute, Handler, Running, query_values
+from app.routing import ApiRoute, Running, query_values
 from app.schemas import Id
 
 Endpoint = TypeVar("Endpoint", bound=Callable[..., Any])
 
 _REMEMBERED_QUERIES = 32  # an app sends the same few, such as `k=20`, again and again
+_BUSIEST = "/users/{id}/recommendations"  # which is tried first
+_DECLARED: list[dict[str, Any]] = []
 _validate_id = TypeAdapter(Id).validator.validate_python
 
 
 def hot(
     router: APIRouter, method: str, path: str, **options: Any
 ) -> Callable[[Endpoint], Endpoint]:
-    """`@router.get(path)` and the like, for a `HotRoute`."""
+    """`@router.get(path)` and the like, for a `HotRoute`. `add_hot_routes` adds it."""
 
     def add(endpoint: Endpoint) -> Endpoint:
-        router.add_api_route(
-            path, endpoint, methods=[method], route_class_override=HotRoute, **options
-        )
+        shared = {"tags": router.tags, "responses": router.responses, "methods": [method]}
+        _DECLARED.append({"path": path, "endpoint": endpoint, **shared, **options})
         return endpoint
 
     return add
+
+
+def add_hot_routes(app: FastAPI) -> None:
+    """Straight to the application, since matching within an included router takes twice as long."""
+    for options in sorted(_DECLARED, key=lambda options: options["path"] != _BUSIEST):
+        app.router.add_api_route(**options, route_class_override=HotRoute)
 
 
 class HotRoute(ApiRoute):
     """Validates its own parameters, with the Pydantic models that FastAPI would use.
 
     The endpoint must be async, return a `Response`, and take `service: Running`, then the ids in
-    its path, then a `query` model or a `body`. Any other is refused when it is declared. Where the
+    its path, then a `query` model or a `body`. Any other is refused at start-up. Where the
     application adds or overrides a dependency, FastAPI resolves the request as for any route.
     """
 
-    def get_route_handler(self) -> Handler:
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
         self._read_signature()
-        resolve, takes_only_service = super().get_route_handler(), cache(self._takes_only_service)
-        read_query = lru_cache(_REMEMBERED_QUERIES)(self._read_query)
+        self._read_query = lru_cache(_REMEMBERED_QUERIES)(self._parse_query)
+        self._plain: WeakKeyDictionary[FastAPI, bool] = WeakKeyDictionary()
 
-        async def handle(request: Request) -> Response:
-            app = request.app
-            if app.dependency_overrides or not takes_only_service(app):
-                return await resolve(request)
-            place = "path"
-            try:
-                arguments = [_validate_id(unquote(request.path_params[n])) for n in self._ids]
-                place = "query"
-                arguments += read_query(request.scope["query_string"])
-                if self._validate_body:
-                    place = "body"
-                    arguments.append(self._validate_body(await request.body()))
-            except ValidationError as error:
-                faults = error.errors(include_url=False, include_context=False, include_input=False)
-                raise invalid(faults, place) from None
-            except ClientDisconnect:
-                raise ProblemError(400, "The connection closed before the body ended.") from None
-            reply: Response = await self.endpoint(app.state.service, *arguments)
-            return reply
+    async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """Without dependencies there is nothing to close, so this skips FastAPI's exit stacks."""
+        app = scope["app"]
+        is_usual = scope["method"] in (self.methods or ()) and not app.dependency_overrides
+        if is_usual and self._is_plain_in(app):
+            reply = await self._call(Request(scope, receive))
+            await reply(scope, receive, send)
+        else:
+            await super().handle(scope, receive, send)
 
-        return handle
+    async def _call(self, request: Request) -> Response:
+        place, scope = "path", request.scope
+        try:
+            arguments = [_validate_id(unquote(scope["path_params"][name])) for name in self._ids]
+            place = "query"
+            arguments += self._read_query(scope["query_string"])
+            if self._validate_body:
+                place = "body"
+                arguments.append(self._validate_body(await request.body()))
+        except ValidationError as error:
+            faults = error.errors(include_url=False, include_context=False, include_input=False)
+            raise invalid(faults, place) from None
+        except ClientDisconnect:
+            raise ProblemError(400, "The connection closed before the body ended.") from None
+        reply: Response = await self.endpoint(scope["app"].state.service, *arguments)
+        return reply
 
     def _read_signature(self) -> None:
         signature, dependant = inspect.signature(self.endpoint), self.dependant
@@ -95,10 +110,14 @@ class HotRoute(ApiRoute):
         if body:
             self._validate_body = TypeAdapter(types["body"]).validator.validate_json
 
-    def _takes_only_service(self, app: FastAPI) -> bool:
-        return {len(dependant.dependencies) for dependant in self.dependants(app)} == {1}
+    def _is_plain_in(self, app: FastAPI) -> bool:
+        """Whether the application adds no dependency to this route, and no limit on its body."""
+        if (is_plain := self._plain.get(app)) is None:
+            needs = {(len(use.dependant.dependencies), use.max_body_size) for use in self.uses(app)}
+            is_plain = self._plain[app] = needs == {(1, None)}
+        return is_plain
 
-    def _read_query(self, query: bytes) -> tuple[object, ...]:
+    def _parse_query(self, query: bytes) -> tuple[object, ...]:
         """The endpoint's `query` argument, or nothing if it takes none."""
         repeatable = self._repeatable
         try:

@@ -7,7 +7,7 @@ from urllib.parse import parse_qs, unquote
 
 from fastapi import APIRouter, Depends, FastAPI, Request, Response
 from fastapi.dependencies.models import Dependant
-from fastapi.routing import APIRoute, iter_route_contexts
+from fastapi.routing import APIRoute, RouteContext, iter_route_contexts
 from pydantic_core import from_json
 
 from app.problems import ProblemError
@@ -100,12 +100,12 @@ class ApiRoute(APIRoute):
 
         return handle
 
-    def dependants(self, app: FastAPI) -> list[Dependant]:
-        """What this route takes in `app`, with the dependencies of the routers that include it."""
-        return [r.dependant for r in iter_route_contexts(app.routes) if r.original_route is self]
+    def uses(self, app: FastAPI) -> list[RouteContext]:
+        """This route as `app` has it, with what the routers that include it have added."""
+        return [use for use in iter_route_contexts(app.routes) if use.original_route is self]
 
     def _names_taken(self, app: FastAPI) -> list[str]:
-        return [name for dependant in self.dependants(app) for name in _query_names(dependant)]
+        return [name for use in self.uses(app) for name in _query_names(use.dependant)]
 
     @staticmethod
     def unknown_parameter(name: str, names: list[str]) -> ProblemError:

@@ -62,7 +62,10 @@ def worker_app() -> ASGIApp:
     # Imported here, because metrics must not be created before their folder is set.
     from app.application import create_app
 
-    app = create_app(Config.model_validate_json(os.environ[_CONFIG_VARIABLE]))
+    # FastAPI looks for an OpenTelemetry provider at every request. Here, only variables set one.
+    wanted = any(name.startswith("OTEL_") for name in os.environ)
+    telemetry = dict.fromkeys(("tracing", "metrics", "logs"), wanted)
+    app = create_app(Config.model_validate_json(os.environ[_CONFIG_VARIABLE]), telemetry=telemetry)
     sys.setswitchinterval(0.0002)  # how long a light request may wait for a heavy one's thread
     gc.set_threshold(20_000)  # or each piece of events that is read would set off collections
     gc.freeze()  # or every full collection would walk all that the imports made

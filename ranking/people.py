@@ -36,6 +36,7 @@ def targets_with(edits: Edits, kind: Kind, *values: Value) -> list[str]:
 class People:
     def __init__(self, model: Model, scorer: Scorer, overlay: Overlay) -> None:
         self._model, self._scorer, self.overlay = model, scorer, overlay
+        self._has_waiting_links = len(model.waiting_links) > 0
 
     def trained_profile(self, row: int) -> Profile:
         return self._scorer.trained_profile(row)
@@ -45,13 +46,14 @@ class People:
 
     def events_after(self, user: str) -> int:
         """The sequence up to which the model has the user's events."""
-        return 0 if self.overlay.user_row(user) is None else self.overlay.learned.sequence
+        learned = self.overlay.learned.sequence
+        return learned if learned and self.overlay.user_row(user) is not None else 0
 
     def edits(self, row: int | None, events: Iterable[Event]) -> Edits:
         """What stands for each pair that the events, or the model's waiting links, name."""
         edits: Edits = {}
         model, learned = self._model, self.overlay.learned
-        if row is not None and len(model.waiting_links):
+        if row is not None and self._has_waiting_links:
             for text in model.waiting_of(row):
                 if text[2:] not in self.overlay.erased:
                     edits.setdefault(text[0], {})[text[2:]] = text[1]
@@ -71,7 +73,7 @@ class People:
         overlay, model = self.overlay, self._model
         if (row := overlay.user_row(user)) is not None:
             profile = self._scorer.trained_profile(row)
-            if len(model.seen.rows):
+            if model.seen.rows.size:
                 profile.seen = model.seen[row]
             if overlay.erased and (gone := overlay.erased_rows[profile.follows]).any():
                 profile.follows, profile.as_trained = profile.follows[~gone], False
@@ -80,7 +82,9 @@ class People:
         else:
             return None
         profile.id = user
-        return self.edited(Person(profile, self.edits(row, events)))
+        if events or self._has_waiting_links or overlay.catalog.authors:
+            return self.edited(Person(profile, self.edits(row, events)))
+        return Person(profile, {})
 
     def edited(self, person: Person) -> Person:
         """Lays the person's edits over their profile."""

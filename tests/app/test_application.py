@@ -12,8 +12,8 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 
 from app.application import create_app
 from app.config import Config
-from app.hot_route import hot
-from app.routing import Running, api_router
+from app.hot_route import HotRoute
+from app.routing import Running
 from tests.helpers import ODD_IDS, like, listed, ok, path_of, problem
 
 
@@ -63,7 +63,7 @@ def test_a_hot_route_refuses_at_once_what_it_cannot_honour():
     async def with_a_header(service: Running, token: Annotated[str, Header()]) -> Response: ...
 
     with pytest.raises(TypeError, match="with_a_header cannot be a HotRoute"):
-        hot(api_router("Test"), "GET", "/test")(with_a_header)
+        HotRoute("/test", with_a_header)
 
 
 def test_writes_metrics_and_a_root_path_work_under_a_test_client(config):
