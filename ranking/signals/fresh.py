@@ -14,7 +14,9 @@ from ranking.signals.signal import Finding, Moment, Signal, distinct
 from ranking.timeline import COUNT, TRAINED_COUNT
 
 LAST_ITEMS = 20  # whose categories stand for the user's interests
-_FRESH_FOR = 14 * 86_400_000  # before the model's last like, or its training if it has no times
+_FRESH_FOR = (
+    14 * 86_400_000
+)  # before the model's last like, or newest item; with neither, before now
 _FEW_LIKES = 3  # an item with this many can be left to the other signals
 _NEWEST = 1_000  # of the whole catalog, which are matched with the user's categories
 _EACH_AUTHOR, _MOST_AUTHORS = 5, 1_000
@@ -30,14 +32,17 @@ class Fresh(Signal):
     name = "new"
     values: ClassVar = {"interest": 0, "followed_author": 0, "is_fresh": 0}
 
-    _newest: tuple[object, Rows] = None, NO_ROWS
+    @property
+    def _since(self) -> int:
+        end = int(self.model.recent.end[0])
+        return (self.catalog.dates.now() if end == NO_TIME else end) - _FRESH_FOR
 
     def _are_fresh(self, rows: Rows) -> Mask:
-        dates, items = self.catalog.dates.stored(rows), self.timeline.items
-        likes = self.catalog.trained_likes(rows) + items[rows, COUNT] - items[rows, TRAINED_COUNT]
-        since = int(self.model.recent.end[0]) - _FRESH_FOR
-        is_recent = (dates > max(since, NO_TIME)) & (dates <= self.catalog.dates.now())
-        return np.asarray(is_recent & (likes < _FEW_LIKES))
+        """Recent or newer than the model, published by now, and with few likes."""
+        catalog, items, dates = self.catalog, self.timeline.items, self.catalog.dates.stored(rows)
+        likes = catalog.trained_likes(rows) + items[rows, COUNT] - items[rows, TRAINED_COUNT]
+        is_recent = (dates > self._since) | (rows >= catalog.trained)
+        return np.asarray(is_recent & (dates <= catalog.dates.now()) & (likes < _FEW_LIKES))
 
     def _followed_authors(self, profile: Profile) -> Keys:
         others = fingerprint_array(profile.other_follows[:_MOST_AUTHORS])
@@ -62,11 +67,7 @@ class Fresh(Signal):
         if authors is not None and len(theirs := catalog.authors.rows_by(authors, _EACH_AUTHOR)):
             theirs = catalog.dates.newest_first(theirs[self._are_fresh(theirs)])
             offers.append(self.best(theirs, np.ones(len(theirs), np.float32), _OFFERED, filters))
-        if len(
-            newest := catalog.dates.newest_listed(
-                _NEWEST, int(self.model.recent.end[0]) - _FRESH_FOR
-            )
-        ):
+        if len(newest := catalog.dates.newest_listed(_NEWEST, self._since)):
             interest = _interest(categories, liked, newest) - np.float32(_LEAST_INTEREST - 1e-6)
             matching = self.best(newest, interest, 2 * _OFFERED, filters)
             offers.append(matching[self._are_fresh(matching)][:_OFFERED])

@@ -9,7 +9,11 @@ import numpy as np
 import polars as pl
 import pytest
 
+from live_state.events import ACTIVITY_WINDOW
+from model_store.manifest import Learned
 from model_store.versions import ModelFolder
+from ranking.overlay import Overlay
+from ranking.timeline import COUNT
 from tests.helpers import (
     add_version,
     ids,
@@ -211,3 +215,24 @@ def test_times_that_mark_an_import_are_not_used(order, seconds_apart, kept):
     rows = rows.sort(order) if order else rows
     times = (pl.int_range(5_000) * seconds_apart * 1_000).cast(int)
     assert len(in_time_order(rows.with_columns(time=times))) == kept
+
+
+def test_the_window_forgets_as_if_the_worker_had_started_later(trained):
+    model, random = ModelFolder(trained).load().model, np.random.default_rng(0)
+    count = ACTIVITY_WINDOW + 50_000
+    pairs = np.divmod(random.permutation(3_000 * 400)[:count], 400)
+    events = [
+        ("l", n, f"u{u}", f"i{i}", "1", n, n, n)
+        for n, u, i in zip(range(1, count + 1), *pairs, strict=True)
+    ]
+
+    def counts(first):
+        overlay = Overlay(model, Learned(), None)
+        for start in range(first, count, 50_000):
+            overlay.apply_activity(events[start : start + 50_000], start + 50_000, start + 50_000)
+        return overlay.timeline.items[
+            [overlay.catalog.ids.row(f"i{n}") for n in range(400)], : COUNT + 1
+        ]
+
+    assert (found := counts(0)) == pytest.approx(counts(50_000))
+    assert found[:, COUNT].sum() == ACTIVITY_WINDOW
