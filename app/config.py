@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 
 class Config(BaseModel):
-    """`serve`'s options, which its `--help` explains, and the API key."""
+    """`serve`'s options, which its `--help` explains, and the keys."""
 
     models: Path
     state: str | None = None
@@ -16,6 +16,8 @@ class Config(BaseModel):
     root_path: str = ""
     workers: int = 1
     api_key: str | None = None
+    read_key: str | None = None
+    request_timeout: float = 30
     allow_keyless: bool = False
     allow_data_loss: bool = False
     allowed_hosts: tuple[str, ...] = ()

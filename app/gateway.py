@@ -58,13 +58,18 @@ class Gateway:
 
     def _next_app(self, scope: Scope, headers: dict[bytes, bytes]) -> ASGIApp:
         """The rest of the application, or the reply that refuses the request."""
-        path = get_route_path(scope)
-        page = PAGES.get(path) if scope["method"] in ("GET", "HEAD") else None
+        method, page = scope["method"], None
         try:
-            if path not in _OPEN_PATHS:
-                self._guard.check(headers, is_page=page is not None)
             if b"%" in scope["raw_path"]:
                 scope["path"] = routable_path(scope["raw_path"])
+            path = get_route_path(scope)
+            page = PAGES.get(path) if method in ("GET", "HEAD") else None
+            if path not in _OPEN_PATHS:
+                self._guard.check(headers, method, path, is_page=page is not None)
+            if headers.get(b"content-encoding", b"identity").lower() != b"identity":
+                raise ProblemError(
+                    415, "Send the body uncompressed.", {"accept-encoding": "identity"}
+                )
         except ProblemError as problem:
             if page and problem.status_code == 401 and b"text/html" in headers.get(b"accept", b""):
                 # A browser cannot send the key until the page has asked for it.

@@ -1,10 +1,13 @@
-"""uvicorn's HTTP/1.1, mended for clients that offer to switch to HTTP/2."""
+"""uvicorn's HTTP/1.1, mended for clients that offer to switch to HTTP/2, or that stall."""
+
+import asyncio
+from typing import Any
 
 import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 
-class DeclinesUpgrades(HttpToolsProtocol):
+class _DeclinesUpgrades(HttpToolsProtocol):
     """Answers a request with `Upgrade: h2c` as if it had no such header, as RFC 9110 allows.
 
     Java's default client and `curl --http2` send one. httptools then takes the body for the new
@@ -42,3 +45,39 @@ class DeclinesUpgrades(HttpToolsProtocol):
             except httptools.HttpParserError:
                 self.send_400_response("Invalid HTTP request received.")
                 return
+
+
+class Protocol(_DeclinesUpgrades):
+    """Also closes a connection whose request takes too long to arrive, or never begins.
+
+    uvicorn times only the wait between requests.
+    """
+
+    def __init__(self, request_timeout: float, **options: Any) -> None:
+        super().__init__(**options)
+        self._timeout = request_timeout
+        self._waiting_since: float | None = self.loop.time()
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._watch()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._watcher.cancel()
+        super().connection_lost(exc)
+
+    def _watch(self) -> None:
+        """One timer for the connection, since setting one for each request would cost far more."""
+        waited = self.loop.time() - (self._waiting_since or self.loop.time())
+        self._watcher = self.loop.call_later(self._timeout - waited, self._watch)
+        if waited >= self._timeout:
+            self.transport.abort()
+
+    def data_received(self, data: bytes | memoryview) -> None:
+        self._waiting_since = self._waiting_since or self.loop.time()
+        super().data_received(data)
+
+    def on_message_complete(self) -> None:
+        if not self._head_to_repeat:
+            self._waiting_since = None
+        super().on_message_complete()

@@ -35,7 +35,7 @@ def api_router(tag: str) -> APIRouter:
         "description": "Not HTTP, or a URL over 64 KB",
         "content": {"text/plain": {"schema": {"type": "string"}}},
     }
-    responses = {400: from_uvicorn, **problems(401, 403, 404, 413, 422, 503)}
+    responses = {400: from_uvicorn, **problems(401, 403, 404, 413, 415, 422, 503)}
     return APIRouter(tags=[tag], responses=responses, route_class=ApiRoute)
 
 

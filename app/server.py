@@ -3,10 +3,12 @@
 import asyncio
 import gc
 import os
+import resource
 import signal
 import socket
 import sys
-from contextlib import aclosing
+from contextlib import aclosing, suppress
+from functools import partial
 from tempfile import TemporaryDirectory
 
 import uvicorn
@@ -14,12 +16,13 @@ from starlette.types import ASGIApp
 
 from app.config import Config
 from app.logs import LOGGING
-from app.protocol import DeclinesUpgrades
+from app.protocol import Protocol
 from common.errors import InputError
 from live_state.location import store_at
 from model_store.versions import ModelFolder
 
 _GRACE_SECONDS = 10  # for open requests, after a signal to stop
+_KEEP_ALIVE_SECONDS = 75  # longer than a load balancer's 60, so that it is the one to close
 _CONFIG_VARIABLE = "_SOCIALJGCF_WORKER_CONFIG"  # how the parent process tells its workers
 
 
@@ -29,6 +32,12 @@ def serve(config: Config) -> None:
             f"anyone who can reach {config.host} could read and erase users: "
             "set SOCIALJGCF_API_KEY, or pass --allow-keyless"
         )
+    if config.read_key and config.api_key in (None, config.read_key):
+        raise InputError("SOCIALJGCF_READ_KEY needs SOCIALJGCF_API_KEY to be set, to another key")
+    # The usual limit of 1,024 open files is soon used up by idle connections.
+    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    with suppress(ValueError):  # as where there is no hard limit
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     if not config.wait_for_model:
         ModelFolder(config.models).load()
     asyncio.run(_check_store(config))
@@ -45,7 +54,8 @@ def serve(config: Config) -> None:
             host=config.host,
             port=config.port,
             root_path=config.root_path.rstrip("/"),
-            http=DeclinesUpgrades,
+            http=partial(Protocol, config.request_timeout),  # type: ignore[arg-type]
+            timeout_keep_alive=_KEEP_ALIVE_SECONDS,
             workers=config.workers,
             lifespan="on",
             ws="none",

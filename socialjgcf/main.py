@@ -117,7 +117,10 @@ def evaluate(test: Path, replay: bool, models: Path, as_json: bool, **given: Any
     click.echo(json.dumps(scores, indent=None if as_json else 2))
 
 
-@cli.command(epilog="Set SOCIALJGCF_API_KEY to require `Authorization: Bearer <key>`.")
+@cli.command(
+    epilog="Set SOCIALJGCF_API_KEY to require `Authorization: Bearer <key>`, "
+    "and SOCIALJGCF_READ_KEY for a second key that only gets lists and metrics."
+)
 @options.models
 @options.state
 @option("--host", default="127.0.0.1", help="Any but a loopback address needs an API key.")
@@ -137,6 +140,12 @@ def evaluate(test: Path, replay: bool, models: Path, as_json: bool, **given: Any
     help="Use a Redis that cannot show that it keeps its data. A restart may then "
     "lose writes and erasures.",
 )
+@option(
+    "--request-timeout",
+    type=click.FloatRange(0.1),
+    default=30,
+    help="Seconds for a request to arrive whole.",
+)
 @option("--wait-for-model", is_flag=True, help="Start without a model, and be unready until then.")
 @option("--access-log/--no-access-log", default=True, help="Log one JSON line for each request.")
 def serve(**given: Any) -> None:
@@ -147,8 +156,12 @@ def serve(**given: Any) -> None:
     from app.config import Config
     from app.server import serve
 
-    # Never an option, since other users of the machine can read a command line.
-    serve(Config(api_key=os.environ.get("SOCIALJGCF_API_KEY", "").strip() or None, **given))
+    # Never options, since other users of the machine can read a command line.
+    keys = {
+        name: os.environ.get(f"SOCIALJGCF_{name.upper()}", "").strip() or None
+        for name in ("api_key", "read_key")
+    }
+    serve(Config.model_validate(keys | given))
 
 
 @cli.command()

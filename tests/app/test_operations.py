@@ -56,6 +56,23 @@ def test_a_key_guards_all_but_the_health_checks_and_no_secret_is_logged(models, 
         assert done.returncode and done.stderr.startswith("error") and "ter2" not in done.stderr
 
 
+def test_the_read_key_gets_lists_and_metrics_and_nothing_else(models):
+    keys = {"SOCIALJGCF_READ_KEY": "reader"}
+    assert "SOCIALJGCF_API_KEY" in run("serve", "--models", models, env=keys, status=2).stderr
+    with Server(models, env=keys | {"SOCIALJGCF_API_KEY": KEY}) as server:
+        http, allowed = server.http, set()
+        paths = ok(http.get("/openapi.json", headers={"authorization": f"Bearer {KEY}"}))["paths"]
+        http.headers["authorization"] = "Bearer reader"
+        for path, methods in paths.items():
+            allowed |= {f"{m} {path}" for m in methods if http.request(m, path).status_code != 403}
+        problem(http.get("/users/jazz-1%2Frecommendations"), 403)
+    assert allowed == {
+        "get /users/{id}/recommendations", "get /users/{id}/similar", "get /items/{id}/similar",
+        "post /recommendations", "post /recommendations/batch", "get /trending", "get /latest",
+        "get /metrics", "get /healthz", "get /readyz",
+    }  # fmt: skip
+
+
 def test_no_key_means_loopback_only(models):
     done = run("serve", "--models", models, "--host", "0.0.0.0", status=2)
     assert "SOCIALJGCF_API_KEY" in done.stderr

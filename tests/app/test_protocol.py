@@ -1,8 +1,11 @@
 """HTTP as real clients speak it."""
 
+import gzip
 import json
 import socket
 import subprocess
+import time
+from contextlib import ExitStack
 
 import pytest
 
@@ -47,3 +50,26 @@ def test_a_root_path_is_in_the_document_and_leaves_the_health_checks_open(models
         server.http.headers["authorization"] = "Bearer key"
         assert ok(server.http.get("/openapi.json"))["servers"] == [{"url": "/users"}]
         assert ok(server.http.get("/users/jazz%2D1"))["id"] == "jazz-1"
+
+
+def test_stalled_and_idle_connections_are_dropped_but_not_one_between_requests(models):
+    with Server(models, "--request-timeout", 1) as server, ExitStack() as stack:
+        address = "127.0.0.1", server.http.base_url.port
+        idle, stalled, waiting = (
+            stack.enter_context(socket.create_connection(address, 20)) for _ in range(3)
+        )
+        stalled.sendall(b"POST /users HTTP/1.1\r\nHost: x\r\nContent-Length: 99\r\n\r\n{")
+        request = b"HEAD /healthz HTTP/1.1\r\nHost: x\r\n\r\n"
+        waiting.sendall(request)
+        assert waiting.recv(999).startswith(b"HTTP/1.1 200")
+        assert idle.recv(1) == stalled.recv(1) == b""
+        time.sleep(1.2)
+        waiting.sendall(request)
+        assert waiting.recv(999).startswith(b"HTTP/1.1 200")
+
+
+def test_a_compressed_body_is_a_415(reader):
+    problem(
+        reader.post("/users", content=gzip.compress(b"{}"), headers={"content-encoding": "gzip"}),
+        415,
+    )
