@@ -7,6 +7,8 @@ spec:
   jobTemplate:
     spec:
       backoffLimit: 2
+      podFailurePolicy: # bad input and a held-back version would only repeat
+        rules: [{ action: FailJob, onExitCodes: { operator: In, values: [2, 3] } }]
       template:
         metadata:
           labels: { app: socialjgcf-train }
