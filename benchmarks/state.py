@@ -87,16 +87,14 @@ def measure(name, state, models, scale):
             report(label, wrk(server, bystanders, 4))
             beside.result()
 
+        def swap():
+            ModelFolder(models).activate(version)
+            wait_for_version(http, version, 600)
+            time.sleep(1)  # to take in the freeing of the old version
+
         version, began = add_version(models), time.monotonic()
-        ModelFolder(models).activate(version)
-        swap, loads = pool.submit(wait_for_version, http, version, 600), []
-        while not swap.done():
-            loads.append(wrk(server, bystanders, 4))  # raises if any request fails
-        swap.result()
-        report(
-            f"over a swap of {time.monotonic() - began:.0f} s",
-            max(loads, key=lambda load: load.p99_ms),
-        )
+        load = wrk(server, bystanders, 600, during=swap)  # raises if any request fails
+        report(f"over a swap of {time.monotonic() - began:.0f} s", load)
 
 
 def main(stores="SQLite,Redis", scale=1.0):

@@ -15,7 +15,7 @@ from common.arrays import Keys, Offsets, Rows
 
 FINGERPRINT_BYTES = 6
 _DROPPED_BITS = 64 - 8 * FINGERPRINT_BYTES
-_WORTH_A_SIEVE = 200  # ids looked up at once
+_WORTH_SORTING = 200  # ids looked up at once
 _DECODED_ROWS = 20_000  # kept as Python strings in each worker
 
 
@@ -135,21 +135,21 @@ class Vocabulary:
 
     def rows_of(self, texts: Sequence[str]) -> Rows:
         """Each id's row, or -1."""
-        maybe = range(len(texts)) if len(texts) < _WORTH_A_SIEVE else self._sieved(texts)
-        rows, found = np.full(len(texts), -1, np.int32), [self.row(texts[n]) for n in maybe]
-        rows[maybe] = [-1 if row is None else row for row in found]
+        rows, unsettled = np.full(len(texts), -1, np.int32), [*range(len(texts))]
+        if len(texts) >= _WORTH_SORTING and len(self):
+            (hashes, hash_rows), prints = self._by_fingerprint, fingerprint_array(texts)
+            places = hashes.searchsorted(prints).clip(max=len(self) - 1)
+            hits = np.flatnonzero(hashes[places] == prints)
+            rows[hits] = hash_rows[places[hits]]
+            found = zip(hits.tolist(), self.ids.take(rows[hits].tolist()), strict=True)
+            unsettled = [n for n, text in found if text != texts[n]]  # ids may share a fingerprint
+        rows[unsettled] = [-1 if (row := self.row(texts[n])) is None else row for n in unsettled]
         return rows
 
-    def _sieved(self, texts: Sequence[str]) -> list[int]:
-        """The places of the texts whose fingerprints are here."""
-        prints = fingerprint_array(texts)
-        return np.flatnonzero(
-            self._sorted.take(self._sorted.searchsorted(prints), mode="clip") == prints
-        ).tolist()
-
     @cached_property
-    def _sorted(self) -> Keys:
-        return np.sort(np.append(self.hashes, np.uint64(0)))
+    def _by_fingerprint(self) -> tuple[Keys, Rows]:
+        order = self.hashes.argsort()
+        return self.hashes[order], self.hash_rows[order]
 
     def fingerprint_rows(self, prints: Iterable[int]) -> list[int]:
         """The rows of all the ids that have these fingerprints."""
