@@ -16,7 +16,7 @@ from app.logs import logger
 from app.problems import ProblemError, unknown_user
 from common.errors import InputError, StateUnavailableError
 from common.events import Kind
-from live_state.events import SHARED, Change, Event, Head, Identity, Receipt
+from live_state.events import SHARED, Change, Head, Identity, Receipt
 from live_state.location import store_at, write_marker
 from live_state.store import PIECE
 from model_store.manifest import Manifest
@@ -71,12 +71,12 @@ class Service:
         """Run heavy work on another thread, so that light requests go on being answered."""
         return await asyncio.get_running_loop().run_in_executor(self._heavy, work, *arguments)
 
-    async def find_person(self, recommender: Recommender, user: str, events: list[Event]) -> Person:
-        if len(events) > HEAVY_IDS:
-            person = await self.aside(recommender.people.resolve, user, events)
-        else:
-            person = recommender.people.resolve(user, events)
-        if person is None:
+    async def run(self, ids: int, work: Callable[..., Result], *arguments: object) -> Result:
+        """Work that goes through this many ids: aside if they are many."""
+        return await self.aside(work, *arguments) if ids > HEAVY_IDS else work(*arguments)
+
+    async def find_person(self, recommender: Recommender, user: str) -> Person:
+        if (person := await recommender.reader.person(user, self.run)) is None:
             raise unknown_user(user)
         return person
 

@@ -7,7 +7,7 @@ import sqlite3
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -30,12 +30,13 @@ from live_state.events import (
 )
 from live_state.migration import OldField
 from live_state.sqlite_writer import AS_JSON, LOOK_UP, Writer, as_json
-from live_state.store import Store, now
+from live_state.store import PIECE, Store, now
 
 Result = TypeVar("Result")
 
 _APPLICATION_ID = int.from_bytes(b"SJGC")
 _SCAN_ROWS = 50_000
+_CACHE_KILOBYTES = 16_000
 _SCHEMA = [
     """CREATE TABLE events (
         kind TEXT, sequence INTEGER, user TEXT, target TEXT, value TEXT, time INTEGER,
@@ -103,7 +104,9 @@ class SqliteStore(Store):
 
     def _new_connection(self) -> sqlite3.Connection:
         connection = sqlite3.connect(self._path, isolation_level=None, check_same_thread=False)
-        return self._resources.enter_context(closing(connection))
+        self._resources.enter_context(closing(connection))
+        connection.execute(f"PRAGMA cache_size = -{_CACHE_KILOBYTES}")
+        return connection
 
     @contextmanager
     def _sole_writer(self) -> Iterator[None]:
@@ -204,7 +207,12 @@ class SqliteStore(Store):
         return [*map({(row[0], row[2], row[3]): Event(*row) for row in rows}.get, keys)]
 
     async def news(self, cursor: Cursor, limit: int) -> News:
-        head, rewound, *events = self._one(_NEWS, cursor._asdict() | {"limit": limit})
+        ask = partial(self._one, _NEWS, cursor._asdict() | {"limit": limit})
+        if limit > PIECE and self._file:  # so long that the caller has better to do than wait
+            found = await asyncio.get_running_loop().run_in_executor(self._thread, ask)
+        else:
+            found = ask()
+        head, rewound, *events = found
         return News(self.verified(_parse_head(head)), bool(rewound), *map(orjson.loads, events))
 
     async def all_events(self) -> AsyncIterator[list[Event]]:

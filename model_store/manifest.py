@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from common.events import NO_TIME
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 
 class Validation(BaseModel):
@@ -29,10 +29,11 @@ class Replay(BaseModel):
 
 
 class Search(BaseModel):
-    """How the catalog is searched, and the share of the true top 20 that this finds."""
+    """The index for users' lists, and the measured share of the exact top 20 that lists hold."""
 
-    kind: str = "exact"
-    recall: float = 1.0
+    kind: str = "exact"  # "flat" or "quantized"; older versions have no index
+    recall: float = 1.0  # the lowest of any kind of list
+    items: int | None = None  # how many of the longest vectors it holds
 
 
 class Learned(BaseModel):

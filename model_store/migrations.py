@@ -57,4 +57,8 @@ def migrated_arrays(stored: int, mapped: Callable[[str], NDArray[Any]]) -> Array
             "model.waiting_links.utf8": np.empty(0, np.uint8),
             "model.waiting_links.offsets": np.zeros(1, np.int64),
         }
+    if stored < 4:
+        for name in ("for_users", "for_items"):
+            arrays[f"index.{name}.serialized"] = mapped("index.quantized")
+            arrays[f"index.{name}.shortlist"] = np.array([300])
     return arrays

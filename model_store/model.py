@@ -129,17 +129,30 @@ class Model:
         return [self.waiting_links[n] for n in range(offsets[user], offsets[user + 1])]
 
 
+@dataclass(frozen=True)
+class StoredIndex:
+    """A FAISS index of the longest item vectors. Without one, a search scans and is exact."""
+
+    serialized: NDArray[np.uint8]
+    shortlist: NDArray[np.int64]  # (1,) how many rows it offers for a query
+
+
+NO_INDEX = StoredIndex(np.empty(0, np.uint8), np.array([0]))
+
+
 @dataclass(frozen=True, kw_only=True)
 class Shortcuts:
     """What is worked out from a model when it is published, to answer faster."""
 
     top_rows: Rows  # (users, depth): the start of each trained user's list, padded with -1
     top_scores: Floats
-    quantized: NDArray[np.uint8]  # a serialized FAISS index; empty where search is exact
+    for_users: StoredIndex
+    for_items: StoredIndex  # often larger, since a rare item is most like other rare ones
 
 
 NO_SHORTCUTS = Shortcuts(
     top_rows=np.empty((0, 0), np.int32),
     top_scores=np.empty((0, 0), np.float32),
-    quantized=np.empty(0, np.uint8),
+    for_users=NO_INDEX,
+    for_items=NO_INDEX,
 )

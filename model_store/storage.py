@@ -134,7 +134,9 @@ def load_version(folder: Path) -> Version:
         for name, checksum in read_checksums(folder).items():
             _verify(folder / name, checksum)
         model = map_arrays(Model, folder, "model", manifest.format_version)
-        return Version(manifest, model, map_arrays(Shortcuts, folder, "index"))
+        return Version(
+            manifest, model, map_arrays(Shortcuts, folder, "index", manifest.format_version)
+        )
     except OSError as error:
         path = Path(error.filename or folder / MANIFEST)
         raise _damaged(path, f"cannot be read ({error.strerror})") from None

@@ -124,10 +124,17 @@ class Vocabulary:
 
     def row(self, text: str) -> int | None:
         """The id's row, or None if the model does not have it."""
+        if (row := self._first_rows.get(text)) is not None or len(self) <= _DECODED_ROWS:
+            return row
         for row in self._rows_with(fingerprint(text)):
             if self.ids[row] == text:
                 return row
         return None
+
+    @cached_property
+    def _first_rows(self) -> dict[str, int]:
+        rows = range(min(len(self), _DECODED_ROWS))
+        return dict(zip(self.ids.take(rows), rows, strict=True))
 
     def known_rows(self, texts: Iterable[str]) -> Rows:
         """The distinct rows of those ids that the model has, in rising order."""

@@ -7,8 +7,8 @@ import numpy as np
 from common.events import Kind, Value
 from live_state.events import Event
 from model_store.model import Model
+from ranking.filters import member_mask
 from ranking.people import People, Person, targets_with
-from ranking.search import member_mask
 
 
 def followed_ids(model: Model, person: Person) -> list[str]:

@@ -39,6 +39,7 @@ class Overlay:
         self._first_tick = min(self.learned.tick, head.tick) if head else 0
         self.members: set[str] = set()  # users whom the model lacks
         self.erased: dict[str, int] = {}  # since training, and when; they may have signed up again
+        self.erasures = 0  # rises with each, since one also deletes links from others' records
         self.is_stale = False  # the store has lost events that this holds, so it must be replaced
         self.erased_rows = self.timeline.erased_rows
         self._cursor = Cursor(0, self.learned.sequence, _NO_ACTIVITY)
@@ -65,17 +66,21 @@ class Overlay:
                 return  # another request has just read these
             if self._cursor.position == _NO_ACTIVITY:
                 self._cursor = self._cursor._replace(position=await self._last_learned(store))
-            while True:
-                news = await store.news(self._cursor, piece)
-                self.is_stale |= news.rewound or news.head.identity != self.identity
-                self._apply(news, is_all_activity=len(news.activity) < piece)
-                if max(len(news.shared), len(news.activity)) < piece:
-                    self._shared_sequence, self._read_to = (
-                        news.head.shared_sequence,
-                        news.head.sequence,
-                    )
-                    return
-                await asyncio.sleep(0)  # other requests get their turn
+            news = await store.news(self._cursor, piece)
+            while max(len(news.shared), len(news.activity)) == piece:
+                # The store finds the next piece while this one is applied.
+                cursor = self._cursor_after(news, piece)
+                following = asyncio.create_task(store.news(cursor, piece))
+                await asyncio.sleep(0)  # it starts, and other requests get their turn
+                self._apply(news, cursor)
+                news = await following
+            self._apply(news, self._cursor_after(news, piece))
+            self._shared_sequence, self._read_to = news.head.shared_sequence, news.head.sequence
+
+    def _cursor_after(self, news: News, piece: int) -> Cursor:
+        shared = news.shared[-1][1] if news.shared else self._cursor.shared_sequence
+        position = news.head.position if len(news.activity) < piece else news.activity[-1][6]
+        return Cursor(news.head.sequence, shared, position)
 
     async def _last_learned(self, store: Store) -> int:
         """The position that the model has learned up to, or where the window begins if later."""
@@ -88,7 +93,8 @@ class Overlay:
             low, high = (middle + 1, high) if is_learned else (low, middle)
         return low
 
-    def _apply(self, news: News, is_all_activity: bool) -> None:
+    def _apply(self, news: News, cursor: Cursor) -> None:
+        self.is_stale |= news.rewound or news.head.identity != self.identity
         by_kind: dict[str, list[Event]] = {}
         for event in news.shared:
             by_kind.setdefault(event[0], []).append(event)
@@ -107,10 +113,8 @@ class Overlay:
                 self.members.update(new)
             else:
                 self.catalog.edit(kind, self.catalog.rows_or_new(targets), values, times)
-        shared = news.shared[-1][1] if news.shared else self._cursor.shared_sequence
-        position = news.head.position if is_all_activity else news.activity[-1][6]
-        self.apply_activity(news.activity, position, news.head.tick)
-        self._cursor = Cursor(news.head.sequence, shared, position)
+        self.apply_activity(news.activity, cursor.position, news.head.tick)
+        self._cursor = cursor
 
     def apply_activity(self, events: Sequence[Event], position: int, tick: int) -> None:
         """`position` and `tick` are how far the activity goes with these events."""
@@ -138,6 +142,7 @@ class Overlay:
 
     def _erase(self, users: Sequence[str], times: Sequence[int], sequences: Sequence[int]) -> None:
         self.erased.update(zip(users, times, strict=True))
+        self.erasures += len(users)
         for user, sequence in zip(users, sequences, strict=True):
             self.timeline.erase(user, sequence)
         self.members.difference_update(users)

@@ -1,32 +1,35 @@
 """Who a user is now: what the model holds on them, and their later events over that."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from common.arrays import NO_FLOATS, NO_ROWS, Rows
+from common.arrays import NO_FLOATS, NO_ROWS, Floats, Offsets, Rows
 from common.events import VIEW_STRENGTH, Kind, Value, write_stands
 from live_state.events import Event
 from model_store.model import Model
 from model_store.vocabulary import fingerprint
 from ranking.overlay import Overlay
-from ranking.profile import Profile
+from ranking.profile import NewFollows, Profile
 from ranking.scorer import Scorer
+from ranking.terms.vectors import new_follows
 
 # A user's followers can be millions, and do not matter to their list.
 OWN_KINDS = "".join(sorted((Kind.LIKE, Kind.CONTACT, Kind.FOLLOW, Kind.BLOCK, Kind.BLOCKED_BY)))
 _MOST_OWN_ITEMS = 100_000  # by one author
+_JUST_LIKED = 10  # of a request's items, the last are taken as the user's latest likes
 
 Edits = dict[str, dict[str, str]]  # by kind and then target, the value that stands
 
 
 @dataclass(slots=True)
 class Person:
-    """A profile, and the edits that it was made with."""
+    """A profile, and the edits that it was made with. Requests may share one, so copy to change."""
 
     profile: Profile
     edits: Edits = field(default_factory=dict)
+    names_unknown_items: bool = False  # which the catalog may give a row later
 
 
 def targets_with(edits: Edits, kind: Kind, *values: Value) -> list[str]:
@@ -44,16 +47,33 @@ class People:
     def has_taste(self, profile: Profile) -> bool:
         return self._scorer.source(profile) != "popular"
 
+    def new_follows(
+        self, likes: tuple[Offsets, Rows, Floats], others: Sequence[Profile]
+    ) -> NewFollows | None:
+        """From some people's likes, and others' likes or, lacking those, their follows."""
+        if likers := [other for other in others if len(other.likes)]:
+            offsets, rows, strengths = likes
+            ends = offsets[-1] + np.cumsum([len(other.likes) for other in likers])
+            likes = (
+                np.concatenate([offsets, ends]),
+                np.concatenate([rows, *(other.likes for other in likers)]),
+                np.concatenate([strengths, *(other.all_strengths for other in likers)]),
+            )
+        follows = [other.follows for other in others if not len(other.likes)]
+        return new_follows(self._model.tables, likes, follows) if others or len(likes[1]) else None
+
     def events_after(self, user: str) -> int:
         """The sequence up to which the model has the user's events."""
         learned = self.overlay.learned.sequence
         return learned if learned and self.overlay.user_row(user) is not None else 0
 
-    def edits(self, row: int | None, events: Iterable[Event]) -> Edits:
+    def edits(
+        self, row: int | None, events: Iterable[Event], earlier: Edits | None = None
+    ) -> Edits:
         """What stands for each pair that the events, or the model's waiting links, name."""
-        edits: Edits = {}
+        edits = {kind: values.copy() for kind, values in earlier.items()} if earlier else {}
         model, learned = self._model, self.overlay.learned
-        if row is not None and self._has_waiting_links:
+        if row is not None and self._has_waiting_links and earlier is None:
             for text in model.waiting_of(row):
                 if text[2:] not in self.overlay.erased:
                     edits.setdefault(text[0], {})[text[2:]] = text[1]
@@ -70,6 +90,13 @@ class People:
 
     def resolve(self, user: str, events: Iterable[Event]) -> Person | None:
         """None for someone who is in neither the model nor the live state."""
+        person = self.recorded(user, events)
+        return person and self.without_own_items(person)
+
+    def recorded(
+        self, user: str, events: Iterable[Event], earlier: Edits | None = None
+    ) -> Person | None:
+        """The person by their record alone: the edits of its `earlier` events, and then these."""
         overlay, model = self.overlay, self._model
         if (row := overlay.user_row(user)) is not None:
             profile = self._scorer.trained_profile(row)
@@ -82,35 +109,54 @@ class People:
         else:
             return None
         profile.id = user
-        if events or self._has_waiting_links or overlay.catalog.authors:
-            return self.edited(Person(profile, self.edits(row, events)))
+        if events or earlier or self._has_waiting_links:
+            return self._edited(Person(profile, self.edits(row, events, earlier)))
         return Person(profile, {})
 
-    def edited(self, person: Person) -> Person:
-        """Lays the person's edits over their profile."""
-        edits = person.edits
-        if Kind.LIKE in edits or Kind.CONTACT in edits:
-            self._edit_items(person.profile, edits)
-        if not edits.keys() <= {Kind.LIKE, Kind.CONTACT}:
-            self._edit_follows(person)
-        if self.overlay.catalog.authors:
-            authors = np.array(
-                [*map(fingerprint, [person.profile.id, *self.kept_apart(person)])], np.uint64
-            )
-            if len(theirs := self.overlay.catalog.authors.rows_by(authors, _MOST_OWN_ITEMS)):
-                person.profile.seen = np.union1d(person.profile.seen, theirs)
+    def with_more(self, person: Person, likes: Sequence[str], follows: Iterable[str]) -> Person:
+        """The person as if they had also liked and followed these, and last of all."""
+        edits = person.edits.copy()
+        for kind, targets in ((Kind.LIKE, likes), (Kind.FOLLOW, follows)):
+            edits[kind] = edits.get(kind, {}) | dict.fromkeys(targets, Value.ON.value)
+        rows = map(self.overlay.catalog.ids.row, likes[: -_JUST_LIKED - 1 : -1])
+        just_liked = np.array([row for row in rows if row is not None], np.int32)
+        person = self._edited(Person(replace(person.profile, just_liked=just_liked), edits))
+        return self.without_own_items(person)
+
+    def without_own_items(self, person: Person) -> Person:
+        """Leaves out what they wrote, and what those whom they are kept apart from wrote."""
+        if authors := self.overlay.catalog.authors:
+            profile = person.profile
+            keys = np.array([*map(fingerprint, [profile.id, *self.kept_apart(person)])], np.uint64)
+            if len(theirs := authors.rows_by(keys, _MOST_OWN_ITEMS)):
+                return Person(replace(profile, seen=np.union1d(profile.seen, theirs)), person.edits)
         return person
 
-    def _edit_items(self, profile: Profile, edits: Edits) -> None:
-        catalog = self.overlay.catalog
+    def _edited(self, person: Person) -> Person:
+        """Lays the person's edits over their profile, in place."""
+        edits = person.edits
+        if Kind.LIKE in edits or Kind.CONTACT in edits:
+            self._edit_items(person)
+        if not edits.keys() <= {Kind.LIKE, Kind.CONTACT}:
+            self._edit_follows(person)
+        return person
+
+    def _by_row(self, person: Person, kind: Kind) -> list[tuple[int, str]]:
+        values, row_of = person.edits.get(kind, {}), self.overlay.catalog.ids.row
+        found = [(row, v) for item, v in values.items() if (row := row_of(item)) is not None]
+        person.names_unknown_items |= len(found) < len(values)
+        return found
+
+    def _edit_items(self, person: Person) -> None:
+        profile, catalog = person.profile, self.overlay.catalog
         before = dict(zip(profile.likes.tolist(), profile.all_strengths.tolist(), strict=True))
         strengths, seen = before.copy(), set(profile.seen.tolist())
-        for row, value in _by_row(edits.get(Kind.LIKE), catalog.ids.row):
+        for row, value in self._by_row(person, Kind.LIKE):
             if value == Value.ON:
                 strengths[row] = 1
             elif strengths.get(row) == 1:
                 del strengths[row]
-        for row, value in _by_row(edits.get(Kind.CONTACT), catalog.ids.row):
+        for row, value in self._by_row(person, Kind.CONTACT):
             (seen.add if value in (Value.SEEN, Value.DISLIKE) else seen.discard)(row)
             if strengths.get(row) != 1:
                 strengths.pop(row, None)
@@ -166,10 +212,3 @@ class People:
 
 
 _VIEW = float(np.float32(VIEW_STRENGTH))  # as it comes back from an array
-
-
-def _by_row(
-    values: dict[str, str] | None, row_of: Callable[[str], int | None]
-) -> list[tuple[int, str]]:
-    found = ((row_of(target), value) for target, value in (values or {}).items())
-    return [(row, value) for row, value in found if row is not None]

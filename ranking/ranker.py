@@ -1,20 +1,21 @@
 """One score from all the signals: candidates, their values, the weights, and the list."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from common.arrays import NO_ROWS, Floats, Rows
+from common.arrays import NO_ROWS, Floats, Mask, Rows
 from model_store.model import LONG_AGO, Model, Ranking, Shortcuts
 from ranking.catalog import Catalog
 from ranking.compiled import kernel
+from ranking.filters import Filters, first
+from ranking.primitives import add_row, insert
 from ranking.profile import Profile
 from ranking.scorer import Scorer
-from ranking.search import Filters, Query, Ranked, member_mask
+from ranking.search import Query, Ranked, Scratch
 from ranking.signals import SIGNALS, VALUES, fresh, next
-from ranking.signals.signal import Finding, Moment, Scratch, distinct
+from ranking.signals.signal import Finding, Moment, distinct
 from ranking.signals.trending import Trending
 from ranking.timeline import Timeline
 from ranking.weights import weighted_sum
@@ -23,7 +24,6 @@ BY_TASTE = 64  # candidates
 CAUTIOUS = np.array([weight for signal in SIGNALS for weight in signal.values.values()], np.float32)
 
 _ALL_ARE_CANDIDATES = 1_000  # where no more items than this are allowed
-_MOST_TRENDS = 300
 _INTRODUCED_AT = 7, 14, 19, 26, 33, 40  # places in a list, from 0
 _LAST_ITEMS = max(next.LAST_ITEMS, fresh.LAST_ITEMS)
 _ENDS = np.cumsum([len(signal.values) for signal in SIGNALS]).tolist()
@@ -39,7 +39,8 @@ class Candidates(NamedTuple):
 
     @property
     def all_introductions(self) -> Rows:
-        return np.concatenate(self.introductions)
+        some = [rows for rows in self.introductions if len(rows)]
+        return np.concatenate(some) if some else NO_ROWS
 
 
 class Ranker:
@@ -73,30 +74,28 @@ class Ranker:
         if not self.is_fitted:
             return self._cautiously(profile, k, filters)
         found = self.candidates(profile, filters)
-        scores, moment = self.scores(found), found.moment
-        order = np.argsort(-scores, kind="stable")
-        head = Ranked(introduced(found.rows[order], found.all_introductions), scores[order])
+        head = self._listed(found, Ranked(found.rows, self.scores(found)), k)
+        query = found.moment.query
         return self.continued(
-            head, k, moment.filters, lambda n, rest: self._by_taste(profile, n, rest, moment.query)
+            head, k, found.moment.filters, lambda n, rest: self._by_taste(profile, n, rest, query)
         )
 
     def _cautiously(self, profile: Profile, k: int, filters: Filters) -> Ranked:
         """The list by taste, with the few items that other signals lift merged into it."""
         moment = self._moment(profile, filters, is_cautious=True)
         findings = [signal.find(moment) for signal in self.signals]
-        offers = [finding.candidates for finding in findings if len(finding.candidates)]
-        if not offers:
-            return self._with_new_items(self._by_taste(profile, k, filters), k, moment.filters)
-        rows, scores = self._find_taste(moment, k, filters)
-        found = self._valued(moment, findings, offers)
-        others = ~member_mask(rows, np.sort(found.rows))
-        rows = np.concatenate([rows[others], found.rows])
-        scores = np.concatenate([scores[others], self.scores(found)])
-        order = np.argsort(-scores, kind="stable")
-        listed = Ranked(introduced(rows[order], found.all_introductions)[:k], scores[order[:k]])
-        if len(listed.rows) == k:
-            return listed
-        return self._with_new_items(listed, k, moment.filters.without(listed.rows))
+        if offers := [finding.candidates for finding in findings if len(finding.candidates)]:
+            rows, scores = self._find_taste(moment, k, filters)
+            found = self._valued(moment, findings, offers)
+            both = np.concatenate((found.rows, rows)), np.concatenate((self.scores(found), scores))
+            listed = self._listed(found, Ranked(*both), k)
+        else:
+            listed = self._by_taste(profile, k, filters)
+        return self._with_new_items(listed, k, moment.filters)
+
+    def _listed(self, found: Candidates, scored: Ranked, k: int) -> Ranked:
+        rows, scores = _best_first(*scored, k, self._scratch.marks)
+        return Ranked(introduced(rows, found.all_introductions), scores)
 
     def _gets_trends(self, profile: Profile) -> bool:
         return profile.is_blank and not self._model.ranking.suits_blanks[0]
@@ -106,37 +105,37 @@ class Ranker:
 
     def trending(self, k: int, filters: Filters) -> Ranked:
         """What is being liked now, and then what has been liked most."""
-        rows, scores = self._trending.trends(filters, _MOST_TRENDS)
+        rows, scores = self._trending.trends(filters, k)
         head = Ranked(rows, scores + self._scorer.most_likes)
         return self.continued(head, k, filters, self._scorer.popular)
 
     def _by_taste(
         self, profile: Profile, k: int, filters: Filters, query: Query | None = None
     ) -> Ranked:
-        """The start of each trained user's list is stored with the model.
-
-        That is used if the user has not changed, and enough of it passes the filters.
-        """
-        depth, allowed = self._stored.top_rows.shape[1], filters.allowed
-        # How many stored items might pass: twice the allowed share, as tastes cluster.
-        likely = depth if allowed is None else 2 * depth * len(allowed) / self._catalog.trained
-        if profile.as_trained and k <= min(likely, depth):
-            rows, scores = self._stored.top_rows[profile.row], self._stored.top_scores[profile.row]
-            if len(filters.excluded) or allowed is not None or self._catalog.any_unserved:
-                keep = filters.admit(rows)
-                rows, scores = rows[keep], scores[keep]
-            if len(profile.seen):
-                keep = ~member_mask(rows, profile.seen)
-                rows, scores = rows[keep], scores[keep]
-            if len(rows) >= k and rows[k - 1] >= 0:
-                return Ranked(rows[:k], scores[:k])
-        return self._scorer.rank(profile, k, filters, query)
+        """The start of each trained user's list is stored with the model, until they change."""
+        if not (profile.as_trained and len(self._stored.top_rows)):
+            return self._scorer.rank(profile, k, filters, query)
+        rows, scores = self._stored.top_rows[profile.row], self._stored.top_scores[profile.row]
+        is_filtered = len(filters.excluded) or len(profile.seen) or filters.allowed is not None
+        if k <= len(rows) and rows[k - 1] >= 0 and not (is_filtered or self._catalog.any_unserved):
+            return Ranked(rows[:k], scores[:k])
+        rules = filters.without(profile.seen).rules
+        rows, scores = first(rows, scores, k, rules, self._scratch.marks)
+        if len(rows) == k:
+            return Ranked(rows, scores)
+        rest = self._scorer.rank(profile, k - len(rows), filters.without(rows), query)
+        if not len(rows):
+            return rest
+        # The rest may hold an item that the index missed, and a list's scores never rise.
+        lowered = np.minimum(rest.scores, scores[-1])
+        return Ranked(np.concatenate((rows, rest.rows)), np.concatenate((scores, lowered)))
 
     def candidates(self, profile: Profile, filters: Filters) -> Candidates:
         moment = self._moment(profile, filters, is_cautious=False)
-        offers, allowed = [self._find_taste(moment, BY_TASTE, filters).rows], filters.allowed
+        offers = [self._find_taste(moment, BY_TASTE, filters).rows]
         findings = [signal.find(moment) for signal in self.signals]
         offers += [finding.candidates for finding in findings]
+        allowed = None if filters.allowed is None else filters.allowed.rows
         if (self._catalog.size if allowed is None else len(allowed)) <= _ALL_ARE_CANDIDATES:
             every = self._catalog.ids.in_fixed_order(allowed)
             offers.append(every[moment.filters.admit(every)])
@@ -175,9 +174,15 @@ class Ranker:
         )
         by_taste = best = self._by_taste(profile, k, filters, query)
         if len(filters.excluded) or filters.allowed is not None or len(profile.seen):
-            best = self._by_taste(replace(profile, seen=NO_ROWS), 1, Filters(filters.hidden), query)
+            best = self._best_by_taste(profile, filters.hidden, query)
         moment.best_taste = max(float(best.scores[0]), _FAINTEST_TASTE) if len(best.scores) else 1
         return by_taste
+
+    def _best_by_taste(self, profile: Profile, hidden: Mask, query: Query | None) -> Ranked:
+        """The user's best item, whatever they have been shown and whatever a request asks for."""
+        unseen = Profile(profile.likes, profile.follows, row=profile.row)
+        unseen.as_trained, unseen.new_follows = profile.as_trained, profile.new_follows
+        return self._by_taste(unseen, 1, Filters(hidden), query)
 
     def scores(self, found: Candidates) -> Floats:
         if self.is_fitted:
@@ -204,7 +209,8 @@ class Ranker:
         if len(trained.rows) >= k or catalog.size == catalog.trained:
             return trained
         rows = np.arange(catalog.trained, catalog.size, dtype=np.int32)
-        rows = catalog.dates.newest_first(rows[filters.admit(rows)])[: k - len(trained.rows)]
+        rows = rows[filters.without(trained.rows).admit(rows)]
+        rows = catalog.dates.newest_first(rows)[: k - len(trained.rows)]
         scores = np.full(len(rows), trained.scores.min(initial=0), np.float32)
         return Ranked(
             np.concatenate([trained.rows, rows]), np.concatenate([trained.scores, scores])
@@ -218,7 +224,7 @@ class Ranker:
         if self._has_only_taste():
             return list(names.values())
         if self._gets_trends(profile):
-            trends = self._trending.trends(filters, _MOST_TRENDS).rows.tolist()
+            trends = self._trending.trends(profile.without_own(filters), len(rows)).rows.tolist()
             return ["trending" if row in trends else name for row, name in names.items()]
         found = self.candidates(profile, filters)
         scores, losses = self.scores(found), []
@@ -252,6 +258,19 @@ def introduced(rows: Rows, introductions: Rows) -> Rows:
     return np.array(order, np.int32)
 
 
+@kernel
+def _best_first(rows: Rows, scores: Floats, k: int, marks: Rows) -> tuple[Rows, Floats]:
+    """The best k. A row that comes twice has its first score, and ties go to the earlier row."""
+    top_rows, top_scores, found = np.empty(k, np.int32), np.empty(k, np.float32), 0
+    for n, row in enumerate(rows):
+        if not marks[row] and (found < k or scores[n] > top_scores[-1]):
+            found = insert(top_rows, top_scores, found, row, scores[n])
+        marks[row] = 1
+    for row in rows:
+        marks[row] = 0
+    return top_rows[:found], top_scores[:found]
+
+
 def fitted_scores(ranking: Ranking, values: Floats) -> Floats:
     return _network(ranking.linear, ranking.hidden, ranking.biases, ranking.outputs, values)
 
@@ -262,18 +281,25 @@ def _network(
 ) -> Floats:
     """`linear @ values + outputs @ relu(hidden @ values + biases)`, for the values it knows."""
     count = values.shape[1]
-    scores, unit = np.zeros(count, np.float32), np.empty(count, np.float32)
-    for value in range(len(linear)):
-        weight, row = linear[value], values[value]
-        for n in range(count):
-            scores[n] += weight * row[n]
+    scores, unit = weighted_sum(linear, values), np.empty(count, np.float32)
     for number in range(len(hidden)):
+        weights, value = hidden[number], 0
         for n in range(count):
             unit[n] = biases[number]
-        for value in range(len(linear)):
-            weight, row = hidden[number, value], values[value]
+        while value + 5 <= len(linear):  # several at once, to store each sum less often
+            a, b, c = weights[value], weights[value + 1], weights[value + 2]
+            d, e = weights[value + 3], weights[value + 4]
             for n in range(count):
-                unit[n] += weight * row[n]
+                unit[n] += (
+                    a * values[value, n]
+                    + b * values[value + 1, n]
+                    + c * values[value + 2, n]
+                    + d * values[value + 3, n]
+                    + e * values[value + 4, n]
+                )
+            value += 5
+        for rest in range(value, len(linear)):
+            add_row(unit, weights[rest], values, rest)
         for n in range(count):
             scores[n] += outputs[number] * max(unit[n], np.float32(0))
     return scores

@@ -1,17 +1,27 @@
 """Reads people from the live state, with the overlay brought up to the same moment."""
 
 import asyncio
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from heapq import nsmallest
+from typing import Any
 
 from common.events import Kind
 from live_state.events import Event, Key, Range
 from live_state.store import PIECE, Store
 from ranking.people import OWN_KINDS, People, Person
+from ranking.profile import Profile
+from ranking.recent_people import Known, RecentPeople
 
 _MOST_NEW_FOLLOWS = 200
 _USERS_AT_ONCE = 200
 _FEWEST_EVENTS_EACH, _MOST_EVENTS_EACH = 5, 200
+
+# Calls a function with these arguments, off the event loop if it has many ids to go through.
+Runner = Callable[..., Awaitable[Any]]
+
+
+def _events_each(users: int) -> int:
+    return min(max(PIECE // max(users, 1), _FEWEST_EVENTS_EACH), _MOST_EVENTS_EACH)
 
 
 class Reader:
@@ -19,6 +29,9 @@ class Reader:
 
     def __init__(self, people: People, store: Store | None) -> None:
         self._people, self._overlay, self._store = people, people.overlay, store
+        self._recent = RecentPeople()
+        self._last_existing: tuple[Sequence[str], tuple[int, int], list[str]] = (), (0, 0), []
+        self._sequence = 0  # the store's, at the last read
 
     async def refresh(self) -> None:
         await self._read([])
@@ -29,16 +42,35 @@ class Reader:
         head, found = await self._store.read(ranges)
         if self._overlay.is_behind(head):
             await self._overlay.catch_up(self._store, head)
+        self._sequence = head.sequence
         return found
 
-    async def record(self, user: str) -> list[Event]:
-        """The user's own events that the model has not learned."""
-        asked = Range(user, OWN_KINDS, self._people.events_after(user), PIECE)
+    async def person(self, user: str, run: Runner) -> Person | None:
+        """`People.resolve` for the user's record as it is now."""
+        overlay, people, erasures = self._overlay, self._people, self._overlay.erasures
+        self._recent.forget_before(erasures)
+        known = self._recent.get(user)
+        asked = Range(
+            user, OWN_KINDS, known.sequence if known else people.events_after(user), PIECE
+        )
         (events,) = await self._read([asked])
-        return await self._store.whole(asked, events) if self._store and events else events
+        sequence, size = self._sequence, overlay.catalog.size
+        if known and overlay.erasures != erasures:
+            return await self.person(user, run)
+        if not (events or known):
+            return people.resolve(user, ())
+        if events and self._store:
+            events = await self._store.whole(asked, events)
+        elif known and (size == known.catalog_size or not known.person.names_unknown_items):
+            return people.without_own_items(known.person)
+        earlier, ids = (known.person.edits, known.weight) if known else (None, 0)
+        person: Person | None = await run(ids + len(events), people.recorded, user, events, earlier)
+        if person:
+            self._recent.put(user, Known(person, sequence, erasures, size))
+        return person and people.without_own_items(person)
 
     async def each_record(self, users: Sequence[str]) -> AsyncIterator[tuple[str, list[Event]]]:
-        """`record` for any number of users."""
+        """Each user's own events that the model has not learned."""
         for start in range(0, len(users), _USERS_AT_ONCE):
             some, after = users[start : start + _USERS_AT_ONCE], self._people.events_after
             ranges = [Range(user, OWN_KINDS, after(user), PIECE // 20) for user in some]
@@ -47,8 +79,7 @@ class Reader:
 
     async def latest(self, users: Sequence[str], kind: Kind) -> list[list[Event]]:
         """Each user's latest few events of one kind: fewer each, the more users there are."""
-        limit = min(max(PIECE // max(len(users), 1), _FEWEST_EVENTS_EACH), _MOST_EVENTS_EACH)
-        after = self._people.events_after
+        limit, after = _events_each(len(users)), self._people.events_after
         return await self._read([Range(user, kind, after(user), limit, True) for user in users])
 
     async def look_up(self, keys: Sequence[Key]) -> list[Event | None]:
@@ -60,20 +91,34 @@ class Reader:
             await asyncio.sleep(0)  # other requests get their turn
         return found
 
-    async def add_new_follows(self, person: Person) -> None:
+    async def with_new_follows(self, profile: Profile) -> Profile:
         """Those followed who joined after training count by their likes, views or own follows."""
-        profile, found = person.profile, []
-        members = self._overlay.members.intersection(profile.other_follows)
-        waiting = profile.new_follow_ids = nsmallest(_MOST_NEW_FOLLOWS, members)
-        for kind in (Kind.LIKE, Kind.CONTACT, Kind.FOLLOW):
+        if not profile.other_follows or not (users := self._existing(profile.other_follows)):
+            return profile
+        timeline, others = self._overlay.timeline, []
+        slots = timeline.slots(users)
+        lacking, likes = timeline.likes_of(slots, _events_each(len(users)))
+        # The timeline has only everyone's latest likes, and no follows.
+        waiting = [users[place] for place in lacking.tolist()]
+        for kind in (Kind.LIKE, Kind.CONTACT, Kind.FOLLOW) if waiting else ():
             asked, waiting = waiting, []
-            for user, events in zip(
-                asked, await self.latest(asked, kind) if asked else (), strict=True
-            ):
-                other = self._people.resolve(user, events) if events else None
+            found = await self.latest(asked, kind) if asked else []
+            for user, events in zip(asked, found, strict=True):
+                other = self._people.recorded(user, events) if events else None
                 if other and self._people.has_taste(other.profile):
-                    found.append(other.profile)
+                    others.append(other.profile)
                 else:
                     waiting.append(user)
-        if found:
-            profile.new_follows, profile.as_trained = tuple(found), False
+        return profile.following(users, slots, self._people.new_follows(likes, others))
+
+    def _existing(self, users: Sequence[str]) -> list[str]:
+        """The first few that have signed up. The answer for a huge address book is kept."""
+        members = self._overlay.members
+        if len(users) <= _MOST_NEW_FOLLOWS:
+            return sorted(members.intersection(users))
+        as_of = len(members), self._overlay.erasures
+        last_users, last_as_of, found = self._last_existing
+        if last_users is not users or last_as_of != as_of:
+            found = nsmallest(_MOST_NEW_FOLLOWS, members.intersection(users))
+            self._last_existing = users, as_of, found
+        return found

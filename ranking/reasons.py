@@ -5,9 +5,9 @@ import numpy as np
 from common.arrays import Rows
 from common.events import Kind, Value
 from model_store.model import Model
+from ranking.filters import member_mask
 from ranking.people import People, Person
 from ranking.reader import Reader
-from ranking.search import member_mask
 
 _PEOPLE_NAMED = 5
 _ITEMS_NAMED = 3

@@ -13,13 +13,14 @@ from live_state.store import Store, now
 from model_store.manifest import Learned
 from model_store.model import Model, Shortcuts
 from model_store.vocabulary import unpacked
+from ranking.filters import Allowed, Filters, member_mask
 from ranking.overlay import Overlay
 from ranking.people import People, Person
 from ranking.profile import Profile
 from ranking.ranker import Ranker, fitted_scores
 from ranking.reader import Reader
-from ranking.scorer import Scorer
-from ranking.search import Filters, Query, Ranked, Retriever, Searcher, member_mask
+from ranking.scorer import NO_INDEXES, Indexes, Scorer
+from ranking.search import Query, Ranked, Searcher
 from ranking.similar import Similar
 
 
@@ -29,12 +30,12 @@ class Recommender:
         model: Model,
         shortcuts: Shortcuts,
         learned: Learned,
-        retriever: Retriever | None = None,
+        indexes: Indexes = NO_INDEXES,
         state: tuple[Store, Head] | None = None,
         version: str = "",
     ) -> None:
         self.model, self.version, (store, head) = model, version, state or (None, None)
-        self.scorer = Scorer(model.tables, retriever)
+        self.scorer = Scorer(model.tables, indexes)
         self.overlay = Overlay(model, learned, head)
         self.catalog, timeline = self.overlay.catalog, self.overlay.timeline
         self.people = People(model, self.scorer, self.overlay)
@@ -51,10 +52,13 @@ class Recommender:
         self.overlay.apply_activity([Event(Kind.LIKE, 1, user, item, Value.ON, now(), 1, 1)], 1, 1)
         self.catalog.edit(Kind.CATEGORIES, row := np.zeros(1, np.int32), ['["any"]'], [0])
         # Someone who likes the item and follows its liker, so that every signal has work to do.
-        profile = Profile(NO_ROWS, row, just_liked=row, new_follows=(Profile(row, NO_ROWS),))
-        found = self.ranker.candidates(profile, Filters(np.zeros_like(self.catalog.unserved)))
+        profile = Profile(NO_ROWS, row, just_liked=row)
+        profile.new_follows = self.people.new_follows(self.overlay.timeline.likes_of(row, 1)[1], [])
+        filters = Filters(np.zeros_like(self.catalog.unserved), allowed=Allowed.of(row))
+        found = self.ranker.candidates(profile, filters)
         fitted_scores(self.model.ranking, found.values)
-        self.described(Ranked(found.rows, self.ranker.scores(found)))
+        self.described(self.ranker.rank(profile, 1, filters))
+        self.ranker.trending(1, filters)
         self.overlay.timeline.erase(user, 2)
 
     def catalog_filters(
@@ -66,7 +70,7 @@ class Recommender:
         """
         allowed = None
         if categories or excluded:
-            allowed = self.catalog.categories.rows(frozenset(categories), frozenset(excluded))
+            allowed = self.catalog.categories.allowed(frozenset(categories), frozenset(excluded))
         return Filters(self.catalog.unserved, NO_ROWS, allowed)
 
     def narrowed(
@@ -85,7 +89,7 @@ class Recommender:
             excluded = np.union1d(catalog.ids.known_rows(exclude), shown)
         if allow is not None:
             rows = catalog.ids.known_rows(allow)
-            allowed = rows if allowed is None else rows[member_mask(rows, allowed)]
+            allowed = Allowed.of(rows if allowed is None else rows[member_mask(rows, allowed.rows)])
         return Filters(hidden, excluded, allowed)
 
     def unknown_items(self, items: Sequence[str]) -> list[str]:

@@ -1,11 +1,23 @@
-"""Exact top-k scoring that stops as soon as no later row can make the list."""
+"""Scores an index's shortlist and the boosted rows and, if those run out, the other rows."""
 
 import numpy as np
+from numpy.typing import NDArray
 
-from common.arrays import Codes, Floats, Mask, Rows
+from common.arrays import Codes, Floats, Rows
 from ranking.compiled import kernel
+from ranking.filters import Rules, is_allowed
+from ranking.primitives import length, mark, prefetch, product
 
-ROUNDING_ALLOWANCE = 1.0001  # bounds on scores are widened by this, for float32's errors
+_ROUNDING_ALLOWANCE = 1.0001  # bounds on scores are widened by this, for float32's errors
+_AHEAD = 12  # rows that are being read while one is scored
+_DONE = -1  # in `marks`, where a positive number is a place in the shortlist plus one
+
+Table = tuple[Floats, Floats, Codes, Floats]  # vectors, norms, and the sketch's codes and steps
+Scoring = tuple[Floats, Rows, Floats]  # the query vector, boosted rows, and their boosts
+# An index's best rows padded with -1, the last one's inner product, and how many rows it holds.
+Shortlist = tuple[NDArray[np.int64], float, int]
+
+NO_SHORTLIST: Shortlist = np.empty(0, np.int64), np.inf, 0
 
 
 def sketch(vectors: Floats) -> tuple[Codes, Floats]:
@@ -14,101 +26,107 @@ def sketch(vectors: Floats) -> tuple[Codes, Floats]:
     return np.rint(vectors / steps.clip(1e-30)[:, None]).astype(np.int8), steps
 
 
-# Plain tuples, because numba takes several times as long to unpack a NamedTuple.
-Table = tuple[Floats, Floats, Codes, Floats]  # vectors, norms, and the sketch's codes and steps
-Scoring = tuple[Floats, Rows, Floats]  # the query vector, boosted rows, and their boosts
-LeftOut = tuple[Rows, Mask]  # excluded rows, and which rows are hidden
-Top = tuple[Rows, Floats]  # the best so far, padded with -1 and -inf
-
-
 @kernel
-def scan(
+def top(
     table: Table,
     scoring: Scoring,
-    left_out: LeftOut,
+    shortlist: Shortlist,
+    rules: Rules,
     rows: Rows,
-    budget: int,
-    top: Top,
-    scratch: Floats,
-) -> int:
-    """Merge the best of `rows` into `top`.
+    k: int,
+    marks: Rows,
+) -> tuple[Rows, Floats]:
+    """The best k rows and their scores. Ties go to the lower row.
 
-    A row scores `query · vectors[row]` plus its boost, and ties go to the lower row. `rows`
-    rise, and `norms[row]` bounds the length of every vector from that row on, so by
-    Cauchy-Schwarz the scan can end where `|query| * norms[row]` falls to the last top score.
+    A row scores `query · vectors[row]` plus its boost. The index is taken at its word: a row that
+    it left out has a product of at most the shortlist's last, the *cap*. So most lists end with
+    the shortlist and a few boosted rows, and every k gives a prefix of one and the same order.
+    Boosted rows that the index does not hold have no cap.
 
-    Reading memory is what takes the time, so a row's `sketch`, if given, is tried first.
+    A list that falls below the cap goes on through the rising `rows`. `norms[row]` bounds the
+    length of every vector from that row on, so by Cauchy-Schwarz it can end where
+    `|query| * norms[row]` falls to the last top score. A row's sketch, if given, is tried first.
 
-    It also ends after `budget` of the rows, and then returns the place in `rows` to go on from.
-    Otherwise it returns -1. Boosted rows are scored wherever it ends.
-
-    `scratch` holds a zero for each vector, and is left so.
+    `marks` holds a zero for each vector, and is left so.
     """
     vectors, norms, codes, steps = table
     query, boosted, boosts = scoring
-    excluded, hidden = left_out
-    top_rows, top_scores = top
-    squares, rounding = np.float32(0), np.float32(0)
+    labels, cap, indexed = shortlist[0], np.float32(shortlist[1]), shortlist[2]
+    hidden, excluded, allowed = rules
+    reach = length(query) * np.float32(_ROUNDING_ALLOWANCE)
+    rounding = np.float32(0)
     for value in query:
-        squares += value * value
         rounding += abs(value) * np.float32(0.51)  # half a step, and a little for float32
-    length = np.sqrt(squares) * np.float32(ROUNDING_ALLOWANCE)
-    for n in range(len(boosted)):
-        scratch[boosted[n]] = boosts[n]
-    for row in excluded:
-        scratch[row] = -np.inf
+    top_rows, top_scores = np.empty(k, np.int32), np.empty(k, np.float32)
+    top_rows[:], top_scores[:] = -1, -np.inf
+    mark(marks, excluded, _DONE)
 
-    resume, scanned_to, last = -1, -1, len(top_rows) - 1
-    n = 0
-    # One loop serves both kinds of row, so that a row's score is the same to the last bit.
-    while n < len(rows) + len(boosted):
-        in_order = n < len(rows)
-        row = rows[n] if in_order else boosted[n - len(rows)]
-        ceiling = length * norms[row]
-        if in_order:
-            if ceiling <= top_scores[last] or budget == 0:
-                resume = n if ceiling > top_scores[last] else -1
-                n = len(rows)
-                continue
-            scanned_to = row
-        n += 1
-        score = scratch[row]
-        if score + ceiling < top_scores[last] or score == -np.inf or hidden[row]:
+    listed, count = np.empty(len(labels), np.int32), 0
+    for row in labels:
+        if row >= 0 and not (marks[row] or hidden[row]) and is_allowed(allowed, row):
+            listed[count], count = row, count + 1
+            marks[row] = count
+    listed, their_boosts = listed[:count], np.zeros(count + 1, np.float32)
+    for n in range(min(_AHEAD, count)):
+        prefetch(vectors, listed[n])
+    for n in range(len(boosted) if count else 0):
+        their_boosts[max(marks[min(boosted[n], indexed)], 0)] = boosts[n]
+    for n in range(count):
+        prefetch(vectors, listed[min(n + _AHEAD, count - 1)])
+        score = their_boosts[n + 1] + product(vectors, listed[n], query)
+        if score >= top_scores[-1]:
+            _keep(top_rows, top_scores, listed[n], score)
+
+    # The boosted rows with a chance are picked out first, so that they can be read ahead.
+    places, count, lowest = np.empty(len(boosted) + 1, np.int32), 0, top_scores[-1]
+    for n in range(len(boosted)):
+        row, places[count] = boosted[n], n
+        ceiling = min(reach * norms[row], cap if row < indexed else np.float32(np.inf))
+        count += (boosts[n] + ceiling >= lowest) & is_allowed(allowed, row)
+    for n in range(count):
+        prefetch(codes, boosted[places[min(n + _AHEAD, count - 1)]])
+        row, boost = boosted[places[n]], boosts[places[n]]
+        ceiling = min(reach * norms[row], cap if row < indexed else np.float32(np.inf))
+        if boost + ceiling < top_scores[-1] or marks[row] or hidden[row]:
             continue
-        if in_order:
-            budget -= 1
-        elif row <= scanned_to:
-            continue
-        if len(codes):
-            code, estimate = codes[row], rounding
-            for column in range(len(query)):
-                estimate += query[column] * np.float32(code[column])
-            if score + estimate * steps[row] < top_scores[last]:
-                continue
-        if not in_order and len(rows) < len(vectors):
-            low, high = 0, len(rows)  # np.searchsorted would add a second to the first run
-            while low < high:
-                middle = (low + high) // 2
-                low, high = (middle + 1, high) if rows[middle] < row else (low, middle)
-            if low == len(rows) or rows[low] != row:
-                continue
-        vector, product = vectors[row], np.float32(0)
-        for column in range(len(query)):
-            product += query[column] * vector[column]
-        score += product
-        place = last + 1
-        while place > 0 and (
+        if boost + (product(codes, row, query) + rounding) * steps[row] >= top_scores[-1]:
+            _keep(top_rows, top_scores, row, boost + min(product(vectors, row, query), ceiling))
+
+    if cap >= top_scores[-1]:
+        mark(marks, boosted, _DONE)
+        for n in range(len(rows)):
+            row = rows[n]
+            if row >= len(vectors):  # an item that is newer than the model
+                break
+            if not _beats(top_rows, top_scores, row, min(reach * norms[row], cap)):
+                break
+            if len(codes):
+                prefetch(codes, rows[min(n + _AHEAD, len(rows) - 1)])
+                if (product(codes, row, query) + rounding) * steps[row] < top_scores[-1]:
+                    continue
+            if not (marks[row] or hidden[row]):
+                _keep(top_rows, top_scores, row, min(product(vectors, row, query), cap))
+        mark(marks, boosted, 0)
+    mark(marks, listed, 0)
+    mark(marks, excluded, 0)
+    while k and top_rows[k - 1] < 0:
+        k -= 1
+    return top_rows[:k], top_scores[:k]
+
+
+@kernel
+def _beats(top_rows: Rows, top_scores: Floats, row: int, score: np.float32) -> bool:
+    return bool(score > top_scores[-1] or (score == top_scores[-1] and row < top_rows[-1]))
+
+
+@kernel
+def _keep(top_rows: Rows, top_scores: Floats, row: int, score: np.float32) -> None:
+    if _beats(top_rows, top_scores, row, score):
+        place = len(top_rows) - 1
+        while place and (
             score > top_scores[place - 1]
             or (score == top_scores[place - 1] and row < top_rows[place - 1])
         ):
+            top_rows[place], top_scores[place] = top_rows[place - 1], top_scores[place - 1]
             place -= 1
-            if place < last:
-                top_scores[place + 1], top_rows[place + 1] = top_scores[place], top_rows[place]
-        if place <= last:
-            top_scores[place], top_rows[place] = score, row
-
-    for row in boosted:
-        scratch[row] = 0
-    for row in excluded:
-        scratch[row] = 0
-    return resume
+        top_rows[place], top_scores[place] = row, score

@@ -6,12 +6,13 @@ import numpy as np
 
 from common.arrays import NO_ROWS, Floats, Mask, Rows
 from model_store.model import Tables
+from ranking.filters import Filters
 from ranking.profile import Profile
-from ranking.search import Filters, Query, Ranked, Retriever, Searcher
-from ranking.terms import TERMS, VECTOR_TERMS, VOTERS
+from ranking.search import Index, Query, Ranked, Searcher
+from ranking.terms import TERMS, VOTERS
 from ranking.terms.vectors import vector_terms
 from ranking.terms.voting import tally
-from ranking.weights import term_weights, weighted_sum
+from ranking.weights import term_weights, weighed
 
 Source = Literal["model", "social", "history", "popular"]
 
@@ -28,11 +29,16 @@ class Terms(NamedTuple):
     counts: tuple[int, int, int]  # likes, follows, and likes at training time
 
     def query(self, weights: Floats) -> Query:
-        return Query(
-            weighted_sum(weights[: len(VECTOR_TERMS)], self.vectors),
-            self.boosted,
-            weighted_sum(weights[len(VECTOR_TERMS) :], self.boosts),
-        )
+        vector, boosts = weighed(weights, self.vectors, self.boosts)
+        return Query(vector, self.boosted, boosts)
+
+
+class Indexes(NamedTuple):
+    for_users: Index | None = None
+    for_items: Index | None = None
+
+
+NO_INDEXES = Indexes()
 
 
 def _any_at(values: Floats | Mask, rows: Rows) -> bool:
@@ -41,12 +47,14 @@ def _any_at(values: Floats | Mask, rows: Rows) -> bool:
 
 
 class Scorer:
-    """Ranks a model's items. Without a retriever it gives the same lists, and needs no FAISS."""
+    """Ranks a model's items. Without indexes it is exact, and needs no FAISS."""
 
-    def __init__(self, tables: Tables, retriever: Retriever | None = None) -> None:
+    def __init__(self, tables: Tables, indexes: Indexes = NO_INDEXES) -> None:
         self.tables = tables
         sketch = tables.item_codes, tables.item_steps
-        self.items = Searcher(tables.item_vectors, tables.item_norms, sketch, retriever)
+        self.for_users, self.for_items = (
+            Searcher(tables.item_vectors, tables.item_norms, sketch, index) for index in indexes
+        )
         self.unfiltered = Filters(np.zeros(len(tables.item_norms), np.bool_))
         # Popularity is a search too, over vectors of width 1.
         most_from_here = np.empty_like(tables.item_likes)
@@ -72,7 +80,7 @@ class Scorer:
     def terms(self, profile: Profile) -> Terms:
         tables = self.tables
         votes = tuple([voter.votes(tables, profile) for voter in VOTERS])
-        boosted, boosts = tally(votes, tables.item_likes, self.items.scratch.rows)
+        boosted, boosts = tally(votes, tables.item_likes, self.for_users.scratch.marks)
         trained_likes = len(tables.likes[profile.row]) if profile.row >= 0 else 0
         counts = len(profile.likes), profile.follow_count, trained_likes
         return Terms(vector_terms(tables, profile), boosted, boosts, counts)
@@ -92,9 +100,7 @@ class Scorer:
         filters = profile.without_own(filters)
         if self.source(profile) == "popular":
             return self.popular(k, filters)
-        return self.items.top(
-            query or self.query(profile), k, filters.below(len(self.tables.item_likes))
-        )
+        return self.for_users.top(query or self.query(profile), k, filters)
 
     def popular(self, k: int, filters: Filters) -> Ranked:
-        return self._by_likes.top(_BY_FIRST_COLUMN, k, filters.below(len(self.tables.item_likes)))
+        return self._by_likes.top(_BY_FIRST_COLUMN, k, filters)

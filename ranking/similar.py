@@ -5,10 +5,11 @@ import numpy as np
 from common.arrays import NO_ROWS, Floats, Rows, unit_rows
 from model_store.model import Model
 from ranking.catalog import Catalog
+from ranking.filters import Filters
 from ranking.profile import Profile
 from ranking.ranker import Ranker, introduced
 from ranking.scorer import Scorer
-from ranking.search import Filters, Query, Ranked
+from ranking.search import Query, Ranked
 from ranking.timeline import ITEMS_EARLIER, LATEST, USER, Timeline
 
 _LIKERS, _THEIR_ITEMS, _CATEGORY_ITEMS = 20, 10, 30  # that stand for an item without a vector
@@ -68,13 +69,13 @@ class Similar:
         """The list, and whether anything is known of the item. If not, the list is what trends."""
         catalog, scorer, own = self._catalog, self._scorer, np.array([row], np.int32)
         filters = filters.without(own)
-        if not catalog.are_new(own)[0]:
+        if row < catalog.trained and self._model.tables.item_likes[row]:
             query = scorer.query(Profile(own, NO_ROWS), personal=True)
         elif not (query := Query(self.taste_of(row))).vector.any():
             return self._ranker.trending(k, filters), False
 
         def search(count: int, filters: Filters) -> Ranked:
-            return scorer.items.top(query, count, filters.below(catalog.trained))
+            return scorer.for_items.top(query, count, filters)
 
         alike = self._new_and_alike(row, unit_rows(query.vector), filters)
         rows, scores = search(_HEAD if len(alike) else k, filters)

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from common.arrays import Floats, Rows, Times
+from common.arrays import Floats, Offsets, Rows, Times
 from common.events import NO_TIME, VIEW_STRENGTH
 from common.limits import MAX_NEW_ITEMS, MAX_NEW_USERS
 from live_state.events import ACTIVITY_WINDOW
@@ -49,7 +49,7 @@ class Timeline:
         self.stamps: Times = np.zeros((size, 2), np.int64)
         self.users_latest: Rows = np.zeros(len(model.users) + MAX_NEW_USERS, np.int32)
         self.items: Items = np.zeros((len(model.items) + MAX_NEW_ITEMS, 8))
-        self.half_lives = recent.half_lives
+        self.half_lives, self._trained_likes = recent.half_lives, model.tables.item_likes
         self._changed = np.zeros(3 * size, np.int32)  # its first number is how many follow
         self._state = self.entries, self.users_latest, self.items, self.half_lives, self._changed
         # Someone who is back has their old slot, but not the vector in the model's row.
@@ -68,9 +68,10 @@ class Timeline:
         row = self._model.users.row(user)
         return self._new_slots.get(user) if row is None else row
 
-    def new_slots(self, users: Sequence[str]) -> list[int]:
-        """The slots of those who have one, for users whom the model lacks or has lost."""
-        return [slot for slot in map(self.slot, users) if slot is not None]
+    def slots(self, users: Sequence[str]) -> Rows:
+        """Each one's slot, or -1. Quickest for users whom the model lacks."""
+        found = (self._new_slots.get(user) or self.slot(user) for user in users)
+        return np.array([-1 if slot is None else slot for slot in found], np.int32)
 
     def _slots_or_new(self, users: Sequence[str]) -> Rows:
         slots, known = self._model.users.rows_of(users), self._new_slots
@@ -111,6 +112,13 @@ class Timeline:
     def latest_of(self, slot: int, count: int) -> tuple[Rows, Floats]:
         """A user's last items, latest first, and how long ago each was."""
         return _latest_of(self.entries, self.users_latest[slot], count, self.now)
+
+    def likes_of(self, slots: Rows, each: int) -> tuple[Rows, tuple[Offsets, Rows, Floats]]:
+        """The places of those with no taste to show here, and the others' last trained items.
+
+        Those are lists of rows, with each like's strength.
+        """
+        return _likes_of(self.entries, self.users_latest, slots, each, self._trained_likes)
 
     def active_items(self, count: int) -> Rows:
         """The items of the last `count` entries, with repeats."""
@@ -258,6 +266,32 @@ def _latest_of(entries: Entries, entry: int, count: int, now: int) -> tuple[Rows
         rows[found], ages[found] = entries[entry, ITEM], max(now - entries[entry, CLOCK], 0)
         entry, found = entries[entry, USERS_EARLIER], found + 1
     return rows[:found], ages[:found]
+
+
+@kernel
+def _likes_of(
+    entries: Entries, users_latest: Rows, slots: Rows, each: int, trained_likes: Floats
+) -> tuple[Rows, tuple[Offsets, Rows, Floats]]:
+    lacking, offsets = np.empty(len(slots), np.int32), np.zeros(len(slots) + 1, np.int64)
+    rows, strengths = np.empty(len(slots) * each, np.int32), np.empty(len(slots) * each, np.float32)
+    people = 0
+    for place, slot in enumerate(slots):
+        entry, found, has_taste = users_latest[slot] if slot >= 0 else 0, offsets[people], False
+        for _ in range(each):
+            if not entry:
+                break
+            row = entries[entry, ITEM]
+            if row < len(trained_likes):
+                rows[found], strengths[found] = row, VIEW_STRENGTH if entries[entry, IS_VIEW] else 1
+                found, has_taste = found + 1, has_taste or trained_likes[row] > 0
+            entry = entries[entry, USERS_EARLIER]
+        if has_taste:
+            people += 1
+            offsets[people] = found
+        else:
+            lacking[place - people] = place
+    found = offsets[people]
+    return lacking[: len(slots) - people], (offsets[: people + 1], rows[:found], strengths[:found])
 
 
 @kernel

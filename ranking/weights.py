@@ -4,6 +4,7 @@ import numpy as np
 
 from common.arrays import Floats
 from ranking.compiled import kernel
+from ranking.primitives import add_row
 
 
 @kernel
@@ -31,7 +32,12 @@ def weighted_sum(weights: Floats, terms: Floats) -> Floats:
     """
     total = np.zeros(terms.shape[1], np.float32)
     for term in range(len(weights)):
-        weight, values = weights[term], terms[term]
-        for column in range(len(total)):
-            total[column] += weight * values[column]
+        add_row(total, weights[term], terms, term)
     return total
+
+
+@kernel
+def weighed(weights: Floats, vectors: Floats, boosts: Floats) -> tuple[Floats, Floats]:
+    """A query's vector and boosts from their terms, with the vectors' weights first."""
+    first = len(vectors)
+    return weighted_sum(weights[:first], vectors), weighted_sum(weights[first:], boosts)

@@ -10,24 +10,24 @@ from fastapi import Query, Response
 
 from app import metrics, schemas
 from app.hot_route import hot
-from app.problems import ProblemError
+from app.problems import ProblemError, unknown_user
 from app.replies import JsonReply
 from app.routing import Running, api_router
-from app.service import HEAVY_IDS, Service
+from app.service import Service
 from common import limits
 from common.arrays import NO_ROWS
-from common.events import Kind, Value
 from model_store.vocabulary import FINGERPRINT_BYTES, fingerprints
+from ranking.filters import Filters
 from ranking.people import Person
 from ranking.profile import Profile
 from ranking.reasons import pointing_items, who_likes
 from ranking.recommender import Recommender
-from ranking.search import Filters, Ranked
+from ranking.search import Ranked
 
 router = api_router("Recommendations")
 
 _HEAVY_K = 200  # longer lists are ranked off the event loop
-_JUST_LIKED = 10  # of a request's items, the last are taken as the user's latest likes
+_HEAVY_ROWS = 5_000  # as are those of users with more likes and follows
 _USERS_PER_TURN = 8  # of a batch, before other requests get theirs
 
 
@@ -39,16 +39,16 @@ async def _list_for(
     filters: Filters,
     explain: bool = False,
 ) -> dict[str, Any]:
-    if person.profile.other_follows:
-        await recommender.reader.add_new_follows(person)
     profile = person.profile
-    if k > _HEAVY_K or len(profile.likes) + len(profile.follows) > HEAVY_IDS:
+    if profile.other_follows:
+        profile = await recommender.reader.with_new_follows(profile)
+    if k > _HEAVY_K or len(profile.likes) + len(profile.follows) > _HEAVY_ROWS:
         ranked = await service.aside(recommender.ranker.rank, profile, k, filters)
     else:
         ranked = recommender.ranker.rank(profile, k, filters)
     items, source = recommender.described(ranked), recommender.scorer.source(profile)
     if explain:
-        sources = recommender.model, recommender.people
+        sources, person = (recommender.model, recommender.people), Person(profile, person.edits)
         likers = await who_likes(*sources, recommender.reader, person, ranked.rows)
         pointing = pointing_items(*sources, person, ranked.rows)
         signals = recommender.ranker.signal_names(profile, filters, ranked.rows)
@@ -57,7 +57,7 @@ async def _list_for(
     metrics.lists(source).inc()
     version = recommender.version
     return {
-        "user_id": person.profile.id or None,
+        "user_id": profile.id or None,
         "model_version": version,
         "source": source,
         "items": items,
@@ -82,9 +82,8 @@ async def _body_filters(
         [c] if isinstance(c, str) else c for c in (body.category, body.exclude_category)
     )
     catalog = recommender.catalog_filters(wanted, excluded)
-    if len(body.exclude) + len(body.allow or ()) > HEAVY_IDS:
-        return await service.aside(recommender.narrowed, catalog, body.exclude, body.allow, shown)
-    return recommender.narrowed(catalog, body.exclude, body.allow, shown)
+    ids = len(body.exclude) + len(body.allow or ())
+    return await service.run(ids, recommender.narrowed, catalog, body.exclude, body.allow, shown)
 
 
 def _query_filters(recommender: Recommender, query: schemas.PageQuery) -> tuple[Filters, bytes]:
@@ -100,7 +99,7 @@ async def recommend(
 ) -> Response:
     """The user's best items, without those that they have already."""
     recommender, k = service.recommender, query.k
-    person = await service.find_person(recommender, id, await recommender.reader.record(id))
+    person = await service.find_person(recommender, id)
     filters, shown = _query_filters(recommender, query)
     content = await _list_for(service, recommender, person, k, filters, query.explain)
     return _page(content, k, shown)
@@ -115,18 +114,14 @@ async def recommend_for_anyone(service: Running, body: schemas.ListRequest) -> R
     recommender = service.recommender
     user, people = body.user or "", recommender.people
     if user:
-        person = await service.find_person(recommender, user, await recommender.reader.record(user))
+        person = await service.find_person(recommender, user)
     else:
         await recommender.reader.refresh()
         person = Person(Profile(NO_ROWS, NO_ROWS))
     followed = {*body.friends, *body.follows} - {user}
     if body.items or followed:
-        person.edits.setdefault(Kind.LIKE, {}).update(dict.fromkeys(body.items, Value.ON))
-        person.edits.setdefault(Kind.FOLLOW, {}).update(dict.fromkeys(followed, Value.ON))
-        rows = map(recommender.catalog.ids.row, body.items[: -_JUST_LIKED - 1 : -1])
-        person.profile.just_liked = np.array([row for row in rows if row is not None], np.int32)
-        is_heavy = sum(map(len, person.edits.values())) > HEAVY_IDS
-        person = await service.aside(people.edited, person) if is_heavy else people.edited(person)
+        ids = len(body.items) + len(followed) + sum(map(len, person.edits.values()))
+        person = await service.run(ids, people.with_more, person, body.items, followed)
     shown = urlsafe_b64decode(body.cursor or "")
     filters = await _body_filters(service, recommender, body, shown)
     content = await _list_for(service, recommender, person, body.k, filters, body.explain)
@@ -165,11 +160,10 @@ async def recommend_for_many(service: Running, body: schemas.BatchRequest) -> Re
     await recommender.reader.refresh()
     filters = await _body_filters(service, recommender, body)
     async for user, events in recommender.reader.each_record(body.users):
-        try:
-            person = await service.find_person(recommender, user, events)
+        if person := await service.run(len(events), recommender.people.resolve, user, events):
             result = await _list_for(service, recommender, person, body.k, filters)
-        except ProblemError as problem:
-            result = {"user_id": user, "error": problem.document()}
+        else:
+            result = {"user_id": user, "error": unknown_user(user).document()}
         # Encoded at once, or the garbage collector would stop everyone to walk the pile.
         results.append(orjson.Fragment(orjson.dumps(result)))
         if len(results) % _USERS_PER_TURN == 0:

@@ -12,10 +12,10 @@ from app.problems import ProblemError
 from app.replies import JsonReply, no_content
 from app.routing import Running, api_router, problems
 from app.schemas import Id
-from app.service import HEAVY_IDS
 from common.events import Kind
 from live_state.events import Change, SignUp
 from ranking.holdings import followed_ids, holdings
+from ranking.people import Person
 
 router = api_router("Users")
 
@@ -57,7 +57,7 @@ async def sign_up(service: Running, body: schemas.SignUp) -> Response:
         return change, [other for other in named if other != user and not overlay.exists(other)]
 
     size = len(body.friends) + len(body.follows) + len(body.items)
-    change, strangers = await service.aside(prepare) if size > HEAVY_IDS else prepare()
+    change, strangers = await service.run(size, prepare)
     unknown_items = recommender.unknown_items(body.items)
     receipt = await service.write(change)
     if receipt.sign_up == "conflict":
@@ -88,7 +88,7 @@ async def get_user(service: Running, id: Id) -> Response:
     """All that is held on the person, trained and live together."""
     recommender = service.recommender
     model, reader = recommender.model, recommender.reader
-    person = await service.find_person(recommender, id, await reader.record(id))
+    person = await service.find_person(recommender, id)
     returned = await reader.look_up(
         [(Kind.FOLLOW, other, id) for other in followed_ids(model, person)]
     )
@@ -115,8 +115,8 @@ async def similar_users(
     None is someone whom the user follows, has stopped following, blocks, or is blocked by.
     """
     recommender = service.recommender
-    person = await service.find_person(recommender, id, await recommender.reader.record(id))
-    await recommender.reader.add_new_follows(person)
+    person = await service.find_person(recommender, id)
+    person = Person(await recommender.reader.with_new_follows(person.profile), person.edits)
     rows, scores = await service.aside(recommender.similar_users, person, query.k, query.exclude)
     ids = recommender.model.users.ids.take(rows.tolist())
     users = [{"id": user, "score": score} for user, score in zip(ids, scores.tolist(), strict=True)]

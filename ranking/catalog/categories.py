@@ -8,7 +8,7 @@ import orjson
 from common.arrays import NO_ROWS, Mask, Rows
 from model_store.model import Model
 from ranking.catalog.ids import ItemIds
-from ranking.search import member_mask
+from ranking.filters import Allowed, member_mask
 
 _SCORED = 4  # of an edited item's categories, for the signals; filters see them all
 _CACHED_FILTERS = 32
@@ -28,7 +28,7 @@ class Categories:
         # Each edited item's category numbers plus one, then zeros; -1 first if it has none.
         self.edited = np.zeros((ids.room, _SCORED), np.int32)
         # Not lru_cache on a method, whose reference cycle would keep a replaced model mapped.
-        self._cached_rows: dict[object, Rows] = {}
+        self._cached_rows: dict[object, Allowed] = {}
 
     def __bool__(self) -> bool:
         return bool(self._labels_with or len(self._model.categories))
@@ -63,9 +63,9 @@ class Categories:
 
     def share_one(self, row: int, others: Rows) -> Mask:
         names = frozenset(self.of(row))
-        return member_mask(others, self.rows(names) if names else NO_ROWS)
+        return member_mask(others, self.allowed(names).rows if names else NO_ROWS)
 
-    def rows(self, wanted: frozenset[str], excluded: frozenset[str] = frozenset()) -> Rows:
+    def allowed(self, wanted: frozenset[str], excluded: frozenset[str] = frozenset()) -> Allowed:
         """The items in any wanted category, or all if none is, but in no excluded one."""
         size = self._ids.size
         key = wanted, excluded, 0 if wanted else size
@@ -75,7 +75,7 @@ class Categories:
             is_in = np.full(size, not wanted)
             self._mark(wanted, is_in, True)
             self._mark(excluded, is_in, False)
-            self._cached_rows[key] = np.flatnonzero(is_in).astype(np.int32)
+            self._cached_rows[key] = Allowed.of(np.flatnonzero(is_in).astype(np.int32))
         return self._cached_rows[key]
 
     def _mark(self, categories: frozenset[str], marks: Mask, value: bool) -> None:

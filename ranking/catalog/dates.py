@@ -11,7 +11,7 @@ from common.events import NO_TIME
 from live_state.store import now
 from model_store.model import Model
 from ranking.catalog.ids import ItemIds
-from ranking.search import Filters
+from ranking.filters import Filters
 from ranking.timeline import EARLIEST, TIME, Timeline
 
 
@@ -107,8 +107,10 @@ class Dates:
 
     def latest(self, k: int, filters: Filters) -> Rows:
         """The newest items that pass the filters, of those with a date that has come."""
-        until, rows, model = self.now(), filters.allowed, self._model
-        if rows is None:
+        until, model = self.now(), self._model
+        if filters.allowed is not None:
+            rows = filters.allowed.rows
+        else:
             # Enough of the model's newest items, and all whose dates may be live.
             trained = slice(self._ids.trained)
             wanted, is_edited = np.ones(self._ids.size, np.bool_), self._edits[trained] != 0

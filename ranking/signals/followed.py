@@ -5,10 +5,11 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from common.arrays import NO_ROWS, Floats, Rows
+from common.arrays import Floats, Rows
 from common.events import VIEW_STRENGTH
 from ranking.compiled import kernel
-from ranking.signals.signal import Finding, Moment, Signal, gathered
+from ranking.primitives import prefetch
+from ranking.signals.signal import NOTHING_FOUND, Finding, Moment, Signal, gather
 from ranking.timeline import CLOCK, HALF_LIVES, IS_VIEW, ITEM, USERS_EARLIER, Entries
 
 _MOST_FOLLOWS = 1_000  # whose likes are read: those who liked something last
@@ -25,66 +26,92 @@ class Followed(Signal):
     def find(self, moment: Moment) -> Finding:
         timeline, profile, marks = self.timeline, moment.profile, self.scratch.marks
         slots = profile.follows
-        if profile.new_follow_ids:
-            slots = np.concatenate(
-                [slots, timeline.new_slots(profile.new_follow_ids)],
-                dtype=np.int32,
-                casting="unsafe",
-            )
-        latest = timeline.users_latest[slots]
-        if not np.count_nonzero(latest):
-            return Finding()
+        if len(profile.new_follow_slots):
+            slots = np.concatenate((slots, profile.new_follow_slots))
+        latest = _latest_entries(timeline.users_latest, slots)
+        if not len(latest):
+            return NOTHING_FOUND
         if len(latest) > _MOST_FOLLOWS:
-            clocks = np.where(latest, timeline.entries[latest, CLOCK], -(2**31) + 1)
+            clocks = timeline.entries[latest, CLOCK]
             latest = latest[np.argsort(-clocks, kind="stable")[:_MOST_FOLLOWS]]
         rows, sums, keys = _their_likes(
             timeline.entries, latest, timeline.half_lives, timeline.now, marks
         )
 
         def fill(wanted: Rows, out: Floats) -> None:
-            found = gathered(rows, sums, wanted, marks)
-            np.log1p(10 * found[:-1], out=out[:-1])
-            out[-1] = found[-1]
+            gather(rows, sums, wanted, marks, out)
+            if not moment.is_cautious:
+                np.log1p(10 * out[:-1], out=out[:-1])
 
         count = _OFFERED_CAUTIOUSLY if moment.is_cautious else _OFFERED
-        offered, introductions = self.best(rows, keys, count, moment.filters), NO_ROWS
-        if len(new := offered[self.catalog.are_new(offered)]):
-            introductions = new[gathered(rows, sums, new, marks)[1] >= _STILL_NEWS][:_INTRODUCED]
+        offered = self.best(rows, keys, count, moment.filters)
+        introductions = _news(self.model.tables.item_likes, rows, sums, offered, marks)
         return Finding(offered, fill, introductions)
+
+
+@kernel
+def _latest_entries(users_latest: Rows, slots: Rows) -> Rows:
+    """Of those who have any."""
+    latest, found = np.empty(len(slots) + 1, np.int32), 0
+    for slot in slots:
+        latest[found] = users_latest[slot] if slot >= 0 else 0
+        found += latest[found] != 0
+    return latest[:found]
 
 
 @kernel
 def _their_likes(
     entries: Entries, latest: Rows, half_lives: NDArray[np.float64], now: int, marks: Rows
 ) -> tuple[Rows, Floats, Floats]:
-    """The items, their (items, 5) sums, and keys to offer them by.
+    """The items, their (items, 5) sums, and keys to offer them by. It overwrites `latest`.
 
     The sums are the likes decayed by each half-life, the plain count, and a share that is smaller
     the more these people like.
     """
-    people = max(int(np.count_nonzero(latest)), 1)
+    people = len(latest)
     each = min(max(_MOST_LIKES // people, 2), _MOST_LIKES_EACH)
     rows, sums = np.empty(people * each, np.int32), np.zeros((people * each, 5), np.float32)
-    found, total, rates = 0, np.float32(0), (-1 / half_lives).astype(np.float32)
-    for entry in latest:
-        for _ in range(each):
-            if not entry:
-                break
+    found, total, rates = 0, np.float32(0), np.empty(HALF_LIVES, np.float32)
+    for n in range(HALF_LIVES):
+        rates[n] = -1 / half_lives[n]
+    # A step for everyone in turn, so that the next entries are being read meanwhile.
+    for _ in range(each):
+        going, people = people, 0
+        for entry in latest[:going]:
             row, age = entries[entry, ITEM], np.float32(max(now - entries[entry, CLOCK], 0))
+            latest[people] = entries[entry, USERS_EARLIER]
+            prefetch(entries, latest[people])
+            people += latest[people] != 0
             strength = np.float32(VIEW_STRENGTH if entries[entry, IS_VIEW] else 1)
             if not marks[row]:
                 rows[found], marks[row], found = row, found + 1, found + 1
-            own = sums[marks[row] - 1]
+            own = marks[row] - 1
             for n in range(HALF_LIVES):
                 if age * rates[n] > -20:  # or it has decayed to nothing
-                    own[n] += strength * np.exp2(age * rates[n])
-            own[3] += strength
-            entry = entries[entry, USERS_EARLIER]
+                    sums[own, n] += strength * np.exp2(age * rates[n])
+            sums[own, 3] += strength
     keys = np.empty(found, np.float32)
     for n in range(found):
         marks[rows[n]] = 0
         total += sums[n, 2]
         keys[n] = sums[n, 0] + sums[n, 1] + sums[n, 2] + np.float32(0.05) * sums[n, 3]
+    scale = np.float32(1) / np.sqrt(max(total, np.float32(1)))
     for n in range(found):
-        sums[n, 4] = min(sums[n, 2] / np.sqrt(np.maximum(total, 1)), 1)
+        sums[n, 4] = min(sums[n, 2] * scale, np.float32(1))
     return rows[:found], sums[:found], keys
+
+
+@kernel
+def _news(trained_likes: Floats, rows: Rows, sums: Floats, offered: Rows, marks: Rows) -> Rows:
+    """The first of the offered items that have no trained like, and have just been liked."""
+    new, count = np.empty(len(offered), np.int32), 0
+    for row in offered:
+        if row >= len(trained_likes) or trained_likes[row] == 0:
+            new[count], count = row, count + 1
+    theirs, found = np.zeros((sums.shape[1], count), np.float32), 0
+    if count:
+        gather(rows, sums, new[:count], marks, theirs)
+    for n in range(count):
+        if theirs[1, n] >= _STILL_NEWS and found < _INTRODUCED:
+            new[found], found = new[n], found + 1
+    return new[:found]

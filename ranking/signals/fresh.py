@@ -8,15 +8,15 @@ from common.arrays import NO_ROWS, Floats, Keys, Mask, Offsets, Rows
 from common.events import NO_TIME
 from model_store.vocabulary import fingerprint_array
 from ranking.compiled import kernel
+from ranking.filters import member_mask
+from ranking.primitives import prefetch
 from ranking.profile import Profile
-from ranking.search import member_mask
-from ranking.signals.signal import Finding, Moment, Signal, distinct
+from ranking.signals.signal import NOTHING_FOUND, Finding, Moment, Signal, distinct
 from ranking.timeline import COUNT, TRAINED_COUNT
 
 LAST_ITEMS = 20  # whose categories stand for the user's interests
-_FRESH_FOR = (
-    14 * 86_400_000
-)  # before the model's last like, or newest item; with neither, before now
+# Counted back from the model's last like or its newest item; with neither, from now.
+_FRESH_FOR = 14 * 86_400_000
 _FEW_LIKES = 3  # an item with this many can be left to the other signals
 _NEWEST = 1_000  # of the whole catalog, which are matched with the user's categories
 _EACH_AUTHOR, _MOST_AUTHORS = 5, 1_000
@@ -55,12 +55,12 @@ class Fresh(Signal):
         if not (
             catalog.dates or ((catalog.categories or catalog.authors) and not moment.is_cautious)
         ):
-            return Finding()
-        stored = self.model.item_categories
+            return NOTHING_FOUND
+        stored, marks = self.model.item_categories, self.scratch.marks
         categories = stored.offsets, stored.rows, catalog.categories.edited
-        liked = distinct(
-            np.concatenate([moment.latest, profile.likes[:LAST_ITEMS]]), self.scratch.marks
-        )[:LAST_ITEMS]
+        liked = distinct(np.concatenate([moment.latest, profile.likes[:LAST_ITEMS]]), marks)[
+            :LAST_ITEMS
+        ]
         authors = self._followed_authors(profile) if catalog.authors else None
 
         offers = [NO_ROWS]
@@ -68,14 +68,16 @@ class Fresh(Signal):
             theirs = catalog.dates.newest_first(theirs[self._are_fresh(theirs)])
             offers.append(self.best(theirs, np.ones(len(theirs), np.float32), _OFFERED, filters))
         if len(newest := catalog.dates.newest_listed(_NEWEST, self._since)):
-            interest = _interest(categories, liked, newest) - np.float32(_LEAST_INTEREST - 1e-6)
+            interest = _interest(categories, liked, newest, marks) - np.float32(
+                _LEAST_INTEREST - 1e-6
+            )
             matching = self.best(newest, interest, 2 * _OFFERED, filters)
             offers.append(matching[self._are_fresh(matching)][:_OFFERED])
-        offered = np.concatenate(offers)
+        offered = np.concatenate(offers) if len(offers) > 1 else NO_ROWS
 
         def fill(rows: Rows, out: Floats) -> None:
             if catalog.categories:
-                out[0] = _interest(categories, liked, rows)
+                out[0] = _interest(categories, liked, rows, marks)
             if authors is not None:
                 out[1] = member_mask(catalog.authors.keys(rows), authors)
             if len(offered):
@@ -85,37 +87,36 @@ class Fresh(Signal):
 
 
 @kernel
-def _categories_of(categories: Categories, row: int, out: Rows) -> int:
-    """Writes the item's first categories into `out`, and returns how many."""
-    offsets, rows, edited = categories
-    if edited[row, 0] or row >= len(offsets) - 1:
-        count = 0
-        while count < edited.shape[1] and edited[row, count] > 0:
-            out[count], count = edited[row, count] - 1, count + 1
-        return count
-    count = min(offsets[row + 1] - offsets[row], len(out))
-    for n in range(count):
-        out[n] = rows[offsets[row] + n]
-    return count
+def _categories_of(categories: Categories, rows: Rows) -> tuple[Rows, Rows]:
+    """The items' first few categories end to end, and the place in `rows` of each one's item."""
+    offsets, trained, edited = categories
+    numbers, places = np.empty((2, len(rows) * _MOST_CATEGORIES), np.int32)
+    count = 0
+    for row in rows:
+        prefetch(edited, row)
+        prefetch(offsets, row)
+    for place, row in enumerate(rows):
+        if edited[row, 0] or row >= len(offsets) - 1:
+            for n in range(edited.shape[1]):
+                numbers[count], places[count] = edited[row, n] - 1, place
+                count += edited[row, n] > 0
+        else:
+            for n in range(offsets[row], min(offsets[row + 1], offsets[row] + _MOST_CATEGORIES)):
+                numbers[count], places[count] = trained[n], place
+                count += 1
+    return numbers[:count], places[:count]
 
 
 @kernel
-def _interest(categories: Categories, liked: Rows, rows: Rows) -> Floats:
+def _interest(categories: Categories, liked: Rows, rows: Rows, marks: Rows) -> Floats:
     """For each row, the largest share of the liked items that one of its categories has."""
-    size = 512  # of a hash table, with room to spare for every category of every liked item
-    numbers, counts = np.full(size, -1, np.int32), np.zeros(size, np.float32)
-    own, shares = np.empty(_MOST_CATEGORIES, np.int32), np.zeros(len(rows), np.float32)
-    for row in liked:
-        for number in own[: _categories_of(categories, row, own)]:
-            place = number % size
-            while numbers[place] != -1 and numbers[place] != number:
-                place = (place + 1) % size
-            numbers[place] = number
-            counts[place] += np.float32(1 / len(liked))
-    for n, row in enumerate(rows):
-        for number in own[: _categories_of(categories, row, own)]:
-            place = number % size
-            while numbers[place] != -1 and numbers[place] != number:
-                place = (place + 1) % size
-            shares[n] = max(shares[n], counts[place])
+    last, shares = len(marks) - 1, np.zeros(len(rows), np.float32)
+    wanted, _ = _categories_of(categories, liked)
+    for number in wanted:
+        marks[min(number, last)] += 1
+    numbers, places = _categories_of(categories, rows if len(wanted) else rows[:0])
+    for n, place in enumerate(places):
+        shares[place] = max(shares[place], marks[min(numbers[n], last)] / len(liked))
+    for number in wanted:
+        marks[min(number, last)] = 0
     return shares

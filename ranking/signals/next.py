@@ -6,7 +6,8 @@ import numpy as np
 
 from common.arrays import Floats, Rows
 from ranking.compiled import kernel
-from ranking.signals.signal import Finding, Moment, Signal, gathered
+from ranking.primitives import prefetch
+from ranking.signals.signal import NOTHING_FOUND, Finding, Moment, Signal, gather
 from ranking.timeline import (
     CLOCK,
     COUNT,
@@ -27,6 +28,7 @@ _STEPS = 12  # read on either side of each liker's like
 _FURTHER_STEP = 0.88
 _BACKWARDS = 0.5
 _OFFERED = 60
+_MOST_WALKS = 2 * int(_LIKERS / (1 - _EARLIER_ITEM) + LAST_ITEMS)
 
 
 class Next(Signal):
@@ -35,7 +37,7 @@ class Next(Signal):
 
     def find(self, moment: Moment) -> Finding:
         if moment.is_cautious or not len(moment.latest):
-            return Finding()
+            return NOTHING_FOUND
         timeline, marks = self.timeline, self.scratch.marks
         own, recency = (
             -1 if moment.slot is None else moment.slot,
@@ -46,7 +48,8 @@ class Next(Signal):
         )
 
         def fill(wanted: Rows, out: Floats) -> None:
-            np.log1p(20 * gathered(rows, sums, wanted, marks), out=out)
+            gather(rows, sums, wanted, marks, out)
+            np.log1p(20 * out, out=out)
 
         return Finding(self.best(rows, keys, _OFFERED, moment.filters), fill)
 
@@ -61,35 +64,29 @@ def _neighbours(
     marks: Rows,
 ) -> tuple[Rows, Floats, Floats]:
     """The items, their (items, 5) sums in the order of `Next.values`, and keys to offer them by."""
-    now, half_life = recency
-    room = int(_LIKERS / (1 - _EARLIER_ITEM) + len(latest)) * 2 * _STEPS
-    rows, sums, found = np.empty(room, np.int32), np.empty((room, 5), np.float32), 0
-    for back, item in enumerate(latest):
-        likers = int(_LIKERS * _EARLIER_ITEM**back) + 1
-        weight = _EARLIER_ITEM**back / np.sqrt(max(min(items[item, COUNT], likers), 1))
-        like = int(items[item, LATEST])
-        for _ in range(likers):
-            if not like:
-                break
-            lately = np.exp2(min(entries[like, CLOCK] - now, 0) / half_life)
-            for way in (USERS_LATER, USERS_EARLIER):
-                entry, vote = like, weight * (1 if way == USERS_LATER else _BACKWARDS)
-                for step in range(_STEPS if entries[like, USER] - 1 != own_slot else 0):
-                    entry = entries[entry, way]
-                    if not entry:
-                        break
-                    row = entries[entry, ITEM]
-                    if not marks[row]:
-                        rows[found], marks[row], found = row, found + 1, found + 1
-                        for column in range(5):
-                            sums[found - 1, column] = 0
-                    own = sums[marks[row] - 1]
-                    own[0] += vote
-                    own[2] += vote * (back == 0)
-                    own[3] += vote * lately
-                    own[4] += vote * (step < 2)
-                    vote *= _FURTHER_STEP
-            like = entries[like, ITEMS_EARLIER]
+    walks, votes = _walks(entries, items, latest, own_slot, recency)
+    rows = np.empty(len(walks) * _STEPS + 1, np.int32)
+    sums, found = np.zeros((len(rows), 5), np.float32), 0
+    # A step of every walk in turn, so that the next entries are being read meanwhile.
+    fading = np.float32(1)
+    for step in range(_STEPS):
+        for n in range(len(walks)):
+            entry = walks[n, 0]
+            if not entry:
+                continue
+            row, walks[n, 0] = entries[entry, ITEM], entries[entry, walks[n, 1]]
+            prefetch(entries, walks[n, 0])
+            # Whether an item is new is a coin toss, so this avoids a branch.
+            is_new, rows[found] = marks[row] == 0, row
+            found += is_new
+            marks[row] = own = found if is_new else marks[row]
+            vote = votes[n, 0] * fading
+            sums[own - 1, 0] += vote
+            sums[own - 1, 2] += vote * votes[n, 1]
+            sums[own - 1, 3] += vote * votes[n, 2]
+            if step < 2:
+                sums[own - 1, 4] += vote
+        fading *= np.float32(_FURTHER_STEP)
     keys, best = np.empty(found, np.float32), np.float32(1e-9)
     for n in range(found):
         marks[rows[n]] = 0
@@ -97,3 +94,40 @@ def _neighbours(
     for n in range(found):
         sums[n, 1] = sums[n, 0] / best
     return rows[:found], sums[:found], keys
+
+
+@kernel
+def _walks(
+    entries: Entries, items: Items, latest: Rows, own_slot: int, recency: tuple[int, float]
+) -> tuple[Rows, Floats]:
+    """Two walks from each of the latest likes of the user's last items, one each way in time.
+
+    Each has its first entry and its way; and its vote, whether it is from the last item, and how
+    lately the like was.
+    """
+    now, half_life = recency
+    likes, likers = np.empty(len(latest), np.int32), np.empty(len(latest), np.int32)
+    weights = np.empty(len(latest), np.float32)
+    for back, item in enumerate(latest):
+        likes[back], likers[back] = items[item, LATEST], int(_LIKERS * _EARLIER_ITEM**back) + 1
+        weights[back] = _EARLIER_ITEM**back / np.sqrt(max(min(items[item, COUNT], likers[back]), 1))
+    walks, votes = np.empty((_MOST_WALKS, 2), np.int32), np.empty((_MOST_WALKS, 3), np.float32)
+    count = 0
+    for liker in range(_LIKERS + 1):
+        for back in range(len(latest)):
+            like = likes[back]
+            if liker >= likers[back]:
+                break
+            if not like:
+                continue
+            likes[back] = entries[like, ITEMS_EARLIER]
+            prefetch(entries, likes[back])
+            lately = np.exp2(np.float32(min(entries[like, CLOCK] - now, 0) / half_life))
+            for way in (USERS_LATER, USERS_EARLIER):
+                if entries[like, way] and entries[like, USER] - 1 != own_slot:
+                    walks[count, 0], walks[count, 1] = entries[like, way], way
+                    prefetch(entries, walks[count, 0])
+                    votes[count, 0] = weights[back] * (1 if way == USERS_LATER else _BACKWARDS)
+                    votes[count, 1], votes[count, 2] = back == 0, lately
+                    count += 1
+    return walks[:count], votes[:count]

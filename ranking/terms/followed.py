@@ -2,47 +2,47 @@
 
 import numpy as np
 
-from common.arrays import Floats, Offsets, Rows
+from common.arrays import NO_FLOATS, NO_ROWS, Floats, Offsets, Rows
 from model_store.model import Tables
 from ranking.compiled import kernel
+from ranking.primitives import prefetch
 from ranking.profile import Profile
 from ranking.terms.voting import Voter, Votes
 
-_ITEMS_PER_PERSON = 200  # bounds a request's work; rows are in order of prominence
+# A person votes for their first few likes, which are the most prominent. The more people there
+# are, the fewer each, to bound a request's work.
+_VOTES, _FEWEST_EACH, _MOST_EACH = 1_200, 32, 200
+
+Likes = tuple[Offsets, Rows, Floats]  # the strengths are empty where all count in full
+_NOBODY: Likes = np.zeros(1, np.int64), NO_ROWS, NO_FLOATS
 
 
 def _votes(tables: Tables, profile: Profile) -> Votes:
     voters = profile.follow_count
     trained = tables.like_offsets, tables.like_rows, tables.like_strengths
-    items, sizes = _likes_of(*trained, profile.follows, voters)
-    if not profile.new_follows:
-        return items, sizes
-    likes = [other.likes for other in profile.new_follows]
-    offsets, everyone = np.cumsum([0, *map(len, likes)]), np.arange(len(likes), dtype=np.int32)
-    strengths = np.concatenate([other.all_strengths for other in profile.new_follows])
-    more_items, more_sizes = _likes_of(offsets, np.concatenate(likes), strengths, everyone, voters)
-    return np.concatenate((items, more_items)), np.concatenate((sizes, more_sizes))
+    new = profile.new_follows[1:] if profile.new_follows else _NOBODY
+    each = min(max(_VOTES // (voters or 1), _FEWEST_EACH), _MOST_EACH)
+    return _likes_of(trained, profile.follows, new, voters, each)
 
 
 @kernel
-def _likes_of(
-    offsets: Offsets, likes: Rows, strengths: Floats, follows: Rows, voters: int
-) -> Votes:
+def _likes_of(trained: Likes, follows: Rows, new: Likes, voters: int, each: int) -> Votes:
     """Each person votes for their likes. One who likes everything says less about each thing."""
-    count = 0
+    room = len(new[1])
     for other in follows:
-        count += min(offsets[other + 1] - offsets[other], _ITEMS_PER_PERSON)
-    items, sizes, done = np.empty(count, np.int32), np.empty(count, np.float32), 0
-    for other in follows:
-        theirs = likes[offsets[other] : offsets[other + 1]]
-        size = np.float32(1 / (np.sqrt(len(theirs) + 1) * voters))
-        theirs, to_items, to_sizes = theirs[:_ITEMS_PER_PERSON], items[done:], sizes[done:]
-        for place in range(len(theirs)):
-            to_items[place], to_sizes[place] = theirs[place], size
-        for place in range(len(theirs) if len(strengths) else 0):
-            to_sizes[place] *= strengths[offsets[other] + place]
-        done += len(theirs)
-    return items, sizes
+        prefetch(trained[1], trained[0][other])
+        room += min(trained[0][other + 1] - trained[0][other], each)
+    items, sizes, done = np.empty(room, np.int32), np.empty(room, np.float32), 0
+    for n in range(len(follows) + len(new[0]) - 1):
+        offsets, likes, strengths = trained if n < len(follows) else new
+        other = follows[n] if n < len(follows) else n - len(follows)
+        start, count = offsets[other], offsets[other + 1] - offsets[other]
+        size = np.float32(1 / (np.sqrt(count + 1) * voters))
+        for place in range(start, start + min(count, each)):
+            items[done] = likes[place]
+            sizes[done] = size * strengths[place] if len(strengths) else size
+            done += 1
+    return items[:done], sizes[:done]
 
 
 VOTER = Voter("followed", _votes, newcomer_weights=(1, 6), needs_follows=True)

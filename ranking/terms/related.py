@@ -5,33 +5,38 @@ import numpy as np
 from common.arrays import Floats, Offsets, Rows
 from model_store.model import Tables
 from ranking.compiled import kernel
+from ranking.primitives import prefetch
 from ranking.profile import Profile
 from ranking.terms.voting import Voter, Votes
+
+# A like votes for its most related items. The more likes there are, the fewer each, to bound a
+# request's work.
+_VOTES, _FEWEST_EACH = 1_000, 8
 
 
 def _votes(tables: Tables, profile: Profile) -> Votes:
     related = tables.related_offsets, tables.related_rows, tables.related_weights
-    return _mean_of_related(*related, profile.likes, profile.all_strengths)
+    each = max(_VOTES // (len(profile.likes) or 1), _FEWEST_EACH)
+    return _mean_of_related(*related, profile.likes, profile.strengths, each)
 
 
 @kernel
 def _mean_of_related(
-    offsets: Offsets, related: Rows, weights: Floats, likes: Rows, strengths: Floats
+    offsets: Offsets, related: Rows, weights: Floats, likes: Rows, strengths: Floats, each: int
 ) -> Votes:
     """Each like votes for its related items, by their weights times its share of all the likes."""
-    count = 0
-    for item in likes:
-        count += offsets[item + 1] - offsets[item]
-    items, sizes, done = np.empty(count, np.int32), np.empty(count, np.float32), 0
-    total = strengths.sum()
+    count, total = 0, np.float32(0)
     for like, item in enumerate(likes):
-        share = strengths[like] / total
-        start, stop = offsets[item], offsets[item + 1]
-        theirs, their_weights = related[start:stop], weights[start:stop]
-        to_items, to_sizes = items[done:], sizes[done:]
-        for place in range(len(theirs)):
-            to_items[place], to_sizes[place] = theirs[place], share * their_weights[place]
-        done += len(theirs)
+        prefetch(related, offsets[item])
+        prefetch(weights, offsets[item])
+        count += min(offsets[item + 1] - offsets[item], each)
+        total += strengths[like] if len(strengths) else np.float32(1)
+    items, sizes, done = np.empty(count, np.int32), np.empty(count, np.float32), 0
+    for like, item in enumerate(likes):
+        share = (strengths[like] if len(strengths) else np.float32(1)) / total
+        for place in range(offsets[item], min(offsets[item + 1], offsets[item] + each)):
+            items[done], sizes[done] = related[place], share * weights[place]
+            done += 1
     return items, sizes
 
 

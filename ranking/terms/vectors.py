@@ -1,11 +1,14 @@
 """SocialJGCF's vectors: the four terms of a user's query."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from common.arrays import Floats, Offsets, Rows, unit_rows
+from common.arrays import NO_FLOATS, NO_ROWS, Floats, Offsets, Rows, unit_rows
 from model_store.model import Tables
 from ranking.compiled import kernel
-from ranking.profile import Profile
+from ranking.primitives import add_row, length, prefetch
+from ranking.profile import NewFollows, Profile
 
 TERMS = ("own", "history", "social", "average")
 _OWN, _HISTORY, _SOCIAL, _AVERAGE = range(len(TERMS))
@@ -14,78 +17,114 @@ _OWN, _HISTORY, _SOCIAL, _AVERAGE = range(len(TERMS))
 # link with someone who links with everyone says little.
 FOLLOW_SHARE_POWER = -0.25
 
+_AHEAD = 8  # vectors that are being read while one is added
+_NO_VECTORS: Floats = np.empty((0, 0), np.float32)
+
+Items = tuple[Floats, Floats, Floats]  # their vectors, their history weights, and the history gain
+
+
+def _items(tables: Tables) -> Items:
+    return tables.item_vectors, tables.history_weights, tables.history_gain
+
 
 def vector_terms(tables: Tables, profile: Profile) -> Floats:
     """(4, width), in the order of `TERMS`. A term that nothing is known for is all zeros."""
-    terms = np.zeros((len(TERMS), len(tables.average_user)), np.float32)
-    _history(tables, profile.likes, profile.strengths, terms[_HISTORY])
-    if profile.row >= 0 and len(trained_likes := tables.likes[profile.row]):
-        own = terms[_OWN]
-        if not profile.as_trained:
-            # The trained vector moves by as much as the history has moved since training.
-            _history(tables, trained_likes, tables.strengths(profile.row), own)
-            np.subtract(terms[_HISTORY], own, out=own)
-        own += tables.user_vectors[profile.row]
-    new_follows = np.empty((len(profile.new_follows), terms.shape[1]), np.float32)
-    for place, other in enumerate(profile.new_follows):
-        if len(other.likes):
-            _history(tables, other.likes, other.strengths, new_follows[place])
-        else:
-            new_follows[place] = unit_rows(tables.user_vectors[other.follows].sum(0))
-    _social(
-        tables.social_vectors, tables.follow_offsets, profile.follows, new_follows, terms[_SOCIAL]
+    row, trained = profile.row, (NO_ROWS, NO_FLOATS)
+    if row >= 0 and not len(tables.likes[row]):
+        row = -1
+    elif row >= 0 and not profile.as_trained:
+        trained = tables.likes[row], tables.strengths(row)
+    return _terms(
+        _items(tables),
+        (tables.user_vectors, tables.social_vectors, tables.follow_offsets, tables.average_user),
+        row,
+        (profile.likes, profile.strengths),
+        trained,
+        profile.follows,
+        profile.new_follows.vectors if profile.new_follows else _NO_VECTORS,
     )
-    terms[_AVERAGE] = tables.average_user
-    return terms
 
 
-def _history(tables: Tables, likes: Rows, strengths: Floats, out: Floats) -> None:
-    _propagate(
-        tables.item_vectors, tables.history_weights, tables.history_gain, likes, strengths, out
-    )
+def new_follows(
+    tables: Tables, likes: tuple[Offsets, Rows, Floats], follows: Sequence[Rows]
+) -> NewFollows:
+    """People who stand for their `likes`, and others who stand for those whom they follow."""
+    vectors = _histories(_items(tables), *likes)
+    if follows:
+        others = unit_rows(np.array([tables.user_vectors[rows].sum(0) for rows in follows]))
+        vectors = np.concatenate([vectors, others])
+    return NewFollows(vectors, *likes)
 
 
 @kernel
-def _propagate(
-    vectors: Floats, weights: Floats, gain: Floats, likes: Rows, strengths: Floats, out: Floats
-) -> None:
-    """One propagation step from a user's items, into `out`, scaled to length 1."""
-    for column in range(len(out)):
-        out[column] = 0
+def _terms(
+    items: Items,
+    users: tuple[Floats, Floats, Offsets, Floats],
+    row: int,
+    likes: tuple[Rows, Floats],
+    trained_likes: tuple[Rows, Floats],
+    follows: Rows,
+    new_follows: Floats,
+) -> Floats:
+    """`trained_likes` are empty if the likes are still those."""
+    user_vectors, social_vectors, follow_offsets, average_user = users
+    terms = np.zeros((4, len(average_user)), np.float32)
+    for other in follows[:_AHEAD]:
+        prefetch(social_vectors, other)
+    _history(items, likes[0], likes[1], terms[_HISTORY])
+    if len(trained_likes[0]):
+        # The trained vector moves by as much as the history has moved since training.
+        _history(items, trained_likes[0], trained_likes[1], terms[_OWN])
+        for column in range(len(average_user)):
+            terms[_OWN, column] = terms[_HISTORY, column] - terms[_OWN, column]
+    if row >= 0:
+        add_row(terms[_OWN], np.float32(1), user_vectors, row)
+
+    # The weighted mean of the vectors of those followed.
+    social, shares = terms[_SOCIAL], np.float32(1e-12)  # no follows then give zeros
+    for n, other in enumerate(follows):
+        prefetch(social_vectors, follows[min(n + _AHEAD, len(follows) - 1)])
+        share = _share(follow_offsets[other + 1] - follow_offsets[other])
+        add_row(social, share, social_vectors, other)
+        shares += share
+    for other in range(len(new_follows)):
+        # The model cannot count a newcomer's follows, so they are taken to be like the user.
+        add_row(social, _share(len(follows)), new_follows, other)
+        shares += _share(len(follows))
+    for column in range(len(social)):
+        social[column] /= shares
+        terms[_AVERAGE, column] = average_user[column]
+    return terms
+
+
+@kernel
+def _share(their_follows: int) -> np.float32:
+    return np.float32(np.float32(their_follows + 1) ** np.float32(FOLLOW_SHARE_POWER))
+
+
+@kernel
+def _history(items: Items, likes: Rows, strengths: Floats, out: Floats) -> None:
+    """One propagation step from a user's items, scaled to length 1. `out` starts as zeros."""
+    vectors, weights, gain = items
+    for item in likes[:_AHEAD]:
+        prefetch(vectors, item)
     for place, item in enumerate(likes):
-        weight, vector = weights[item], vectors[item]
-        if len(strengths):
-            weight *= strengths[place]
-        for column in range(len(out)):
-            out[column] += weight * vector[column]
-    squares = np.float32(1e-24)  # no likes then give zeros, and not a division by zero
+        later = likes[min(place + _AHEAD, len(likes) - 1)]
+        prefetch(vectors, later)
+        prefetch(weights, later)
+        strength = strengths[place] if len(strengths) else np.float32(1)
+        add_row(out, weights[item] * strength, vectors, item)
     for column in range(len(out)):
         out[column] *= gain[column]
-        squares += out[column] * out[column]
-    scale = np.float32(1 / np.sqrt(squares))
+    scale = np.float32(1) / length(out)
     for column in range(len(out)):
         out[column] *= scale
 
 
 @kernel
-def _social(
-    vectors: Floats, follow_offsets: Offsets, follows: Rows, new_follows: Floats, out: Floats
-) -> None:
-    """The weighted mean of the vectors of those followed, into `out`, which starts as zeros."""
-    shares = np.float32(1e-12)  # no follows then give zeros
-    for other in follows:
-        their_follows = follow_offsets[other + 1] - follow_offsets[other]
-        shares += _add_share(vectors[other], their_follows, out)
-    for vector in new_follows:
-        # The model cannot count a newcomer's follows, so they are taken to be like the user.
-        shares += _add_share(vector, len(follows), out)
-    for column in range(len(out)):
-        out[column] /= shares
-
-
-@kernel
-def _add_share(vector: Floats, their_follows: int, out: Floats) -> np.float32:
-    share = np.float32((their_follows + 1) ** FOLLOW_SHARE_POWER)
-    for column in range(len(out)):
-        out[column] += share * vector[column]
-    return share
+def _histories(items: Items, offsets: Offsets, likes: Rows, strengths: Floats) -> Floats:
+    vectors = np.zeros((len(offsets) - 1, items[0].shape[1]), np.float32)
+    for n in range(len(vectors)):
+        start, stop = offsets[n], offsets[n + 1]
+        _history(items, likes[start:stop], strengths[start:stop], vectors[n])
+    return vectors

@@ -8,6 +8,7 @@ import numpy as np
 from common.arrays import Floats, Rows
 from model_store.model import Tables
 from ranking.compiled import kernel
+from ranking.primitives import prefetch
 from ranking.profile import Profile
 
 Votes = tuple[Rows, Floats]  # items, which may repeat, and the size of each vote, never negative
@@ -36,6 +37,8 @@ def tally(votes: tuple[Votes, ...], item_likes: Floats, slots: Rows) -> tuple[Ro
     room = 0
     for items, _ in votes:
         room += len(items)
+        for item in items:
+            prefetch(slots, item)
     room = min(room, len(slots)) + 1
     rows, sums, found = np.empty(room, np.int32), np.zeros((len(votes), room), np.float32), 0
     for voter in range(len(votes)):

@@ -13,8 +13,8 @@ def visitor(reader, **body):
     return ok(reader.post("/recommendations", json=body))
 
 
-def test_served_lists_match_scoring_every_item(reader, trained):
-    model = ModelFolder(trained).load().model
+def test_served_lists_hold_nearly_all_that_scoring_every_item_gives(reader, trained):
+    model, shares = ModelFolder(trained).load().model, {20: [], 300: []}
     scorer = Scorer(model.tables)
     for row in range(0, len(model.users), 23):
         profile = scorer.trained_profile(row)
@@ -22,13 +22,14 @@ def test_served_lists_match_scoring_every_item(reader, trained):
         scores = model.tables.item_vectors.astype(float) @ query.vector
         scores[query.boosted] += query.boosts
         scores[profile.likes] = -np.inf
-        for k in (20, 300):
+        for k in shares:
             items = recommendations(reader, model.users.ids[row], k=k)["items"]
-            served = [item["score"] for item in items]
-            assert served == pytest.approx(np.sort(scores)[::-1][:k], abs=1e-3)
-            assert served == pytest.approx(
-                [scores[model.items.row(i["id"])] for i in items], abs=1e-3
-            )
+            exact = scores[[model.items.row(item["id"]) for item in items]]
+            assert [item["score"] for item in items[:5]] == pytest.approx(exact[:5], abs=1e-3)
+            shares[k].append(np.mean(exact >= np.sort(scores)[-k]))
+    assert min(map(np.mean, shares.values())) >= 0.99
+    search = ok(reader.get("/model"))["search"]
+    assert search["kind"] in ("flat", "quantized") and search["recall"] >= 0.99
 
 
 def test_a_list_has_everything_but_the_users_own_items(reader, demo):

@@ -10,6 +10,7 @@ from model_store.model import Tables
 from ranking.profile import Profile
 from ranking.scan import sketch
 from ranking.scorer import Scorer
+from ranking.terms.vectors import new_follows
 
 
 def floats(*values):
@@ -77,7 +78,8 @@ def test_a_newcomer_with_a_trained_friend_and_a_new_one():
     # their vector is unit((0, 4)).
     y = 3 * 2**-0.25 / (3**-0.25 + 2**-0.25)
     vote = sqrt(1 / sqrt(8))
-    newcomer = Profile(rows(), rows(0), new_follows=(Profile(rows(1), rows()),))
+    new = new_follows(TABLES, (np.array([0, 1]), rows(1), floats(1)), [])
+    newcomer = Profile(rows(), rows(0), new_follows=new)
     assert scores(newcomer) == pytest.approx(
         {0: 6 + 4 * y + vote * (7 + 8 / sqrt(2)), 1: 4 * y + vote * (7 + 8 / 2), 2: 4, 3: 2 + y}
     )

@@ -52,8 +52,7 @@ async def _everyone(models: Path, state: str | None) -> tuple[Recommender, dict[
         users = sorted({*_texts(version.model.users.ids), *recommender.overlay.members})
         async for user, events in recommender.reader.each_record(users):
             if person := recommender.people.resolve(user, events):
-                await recommender.reader.add_new_follows(person)
-                profiles[user] = person.profile
+                profiles[user] = await recommender.reader.with_new_follows(person.profile)
     return (
         recommender,
         profiles,

@@ -7,74 +7,45 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from common.arrays import NO_ROWS
 from common.events import PAIR_KINDS, Kind, Value
 from model_store.manifest import Learned, Search
-from model_store.model import NO_SHORTCUTS, UNFITTED, Model, Shortcuts, Tables
+from model_store.model import NO_SHORTCUTS, UNFITTED, Model, Shortcuts
 from model_store.storage import map_arrays, write_arrays
-from ranking.profile import Profile
 from ranking.ranker import BY_TASTE
 from ranking.recommender import Recommender
-from ranking.retrievers import (
-    NOT_QUANTIZED,
-    ExactRetriever,
-    best_retriever,
-    quantized_indexes,
-)
-from ranking.scorer import Scorer
+from ranking.scorer import Indexes, Scorer
 from ranking.terms import TERMS
 from training.data.catalog import CATALOG
 from training.data.dataset import build_dataset
 from training.data.inputs import Inputs
 from training.data.statements import saying
-from training.evaluation.metrics import DEPTH
+from training.publish.index_choice import pick_indexes
 from training.publish.model import build_model
 from training.publish.tables import assemble
 from training.threads import rank_all
 
-_STORED_DEPTH = (
-    BY_TASTE + 16
-)  # of each trained user's list: the candidates, and room for exclusions
-_SAMPLED_USERS = 200  # whose lists are used to measure an index
-_MOST_ROWS_FOR_EXACT = 20_000  # searched for the average user
-_LOWEST_RECALL = 0.995  # the share of the exact top 20 that a quantized index must find
+_STORED_DEPTH = BY_TASTE + 16  # of a trained user's list: the candidates, and room for exclusions
 
 
 def build_index(staging: Path) -> Search:
     tables = map_arrays(Model, staging, "model").tables
-    quantized, search = _choose_search(tables)
-    scorer = Scorer(tables, best_retriever(tables, quantized))
+    for_users, for_items = pick_indexes(tables)
+    scorer = Scorer(tables, Indexes(for_users.chosen, for_items.chosen))
     rows, scores = rank_all(
         lambda user: scorer.rank(scorer.trained_profile(user), _STORED_DEPTH, scorer.unfiltered),
         range(len(tables.user_vectors)),
         _STORED_DEPTH,
     )
-    write_arrays(Shortcuts(top_rows=rows, top_scores=scores, quantized=quantized), staging, "index")
-    return search
-
-
-def _choose_search(tables: Tables) -> tuple[NDArray[np.uint8], Search]:
-    """Exact search, unless that reads much of a large catalog and codes find the same lists."""
-    retriever = ExactRetriever(tables)
-    exact, users = Scorer(tables, retriever), len(tables.user_vectors)
-    trained = [exact.trained_profile(n) for n in range(0, users, max(users // _SAMPLED_USERS, 1))]
-    newcomers = [Profile(p.likes[:1], p.follows) for p in trained]
-    profiles = trained + newcomers + [Profile(p.likes[-1:], NO_ROWS) for p in trained]
-
-    def lists(scorer: Scorer) -> list[set[int]]:
-        return [set(scorer.rank(p, DEPTH, scorer.unfiltered).rows.tolist()) for p in profiles]
-
-    truth = lists(exact)
-    affordable = max(_MOST_ROWS_FOR_EXACT, len(tables.item_norms) // 10)
-    if retriever.rows_searched / len(profiles) > affordable:
-        for quantized in quantized_indexes(tables.item_vectors):
-            found = lists(Scorer(tables, best_retriever(tables, quantized)))
-            recall = sum(map(len, map(set.intersection, truth, found))) / sum(map(len, truth))
-            if recall >= _LOWEST_RECALL:
-                return quantized, Search(kind="quantized", recall=recall)
-    return NOT_QUANTIZED, Search()
+    shortcuts = Shortcuts(
+        top_rows=rows,
+        top_scores=scores,
+        for_users=for_users.chosen.stored(),
+        for_items=for_items.chosen.stored(),
+    )
+    write_arrays(shortcuts, staging, "index")
+    recall = min(for_users.recall, for_items.recall)
+    return Search(kind=for_users.kind, recall=recall, items=for_users.rows)
 
 
 def _compile_kernels() -> None:

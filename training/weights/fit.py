@@ -1,16 +1,17 @@
 """Fits how much each term of the score counts, on known users and simulated newcomers."""
 
-from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from common.arrays import Floats, Rows
+from common.arrays import Floats
 from model_store.model import Tables
+from ranking.filters import member_mask
 from ranking.scorer import Scorer
-from ranking.search import member_mask
 from ranking.terms import TERMS, VECTOR_TERMS
 from ranking.weights import term_weights
 from training.evaluation import metrics
@@ -36,19 +37,9 @@ class _Example(NamedTuple):
     counts: tuple[int, int, int]
 
 
-class _LongestOnly:
-    """A retriever that spares the fit the long tail, except for boosted items."""
-
-    def __init__(self, tables: Tables) -> None:
-        self._rows = np.arange(min(len(tables.item_norms), _SEARCHED_ITEMS), dtype=np.int32)
-
-    def candidates(self, vector: Floats, start: int, *_: object) -> Iterator[Rows]:
-        yield self._rows[start:]
-
-
 def fit_curves(tables: Tables, cases: list[Case], weak_graph: bool) -> Floats:
     """Weights that raise a smoothed NDCG of each case's candidates, starting from the prior."""
-    scorer = Scorer(tables, _LongestOnly(tables))
+    scorer = Scorer(tables)
     found = in_threads(lambda case: _example(scorer, case), cases)
     examples = [example for example in found if example is not None]
     if not examples:
@@ -89,10 +80,11 @@ def _example(scorer: Scorer, case: Case) -> _Example | None:
         case.profile.likes,
     )
     filters = scorer.unfiltered._replace(excluded=likes)
-    rows = scorer.items.top(query, _CANDIDATES - _CHALLENGERS, filters).rows
-    bolder = query._replace(boosts=query.boosts * np.float32(_BOLDNESS))
+    top = partial(scorer.for_users.top, first_rows=_SEARCHED_ITEMS)
+    rows = top(query, _CANDIDATES - _CHALLENGERS, filters).rows
+    bolder = replace(query, boosts=query.boosts * np.float32(_BOLDNESS))
     filters = filters._replace(excluded=np.concatenate([likes, rows]))
-    rows = np.concatenate([rows, scorer.items.top(bolder, _CHALLENGERS, filters).rows])
+    rows = np.concatenate([rows, top(bolder, _CHALLENGERS, filters).rows])
     hit = np.zeros(_CANDIDATES, np.float32)
     hit[: len(rows)] = member_mask(rows, case.targets)
     if not hit.any():
