@@ -89,7 +89,9 @@ class PeopleQuery(CountQuery):
 
 
 class FindQuery(CountQuery):
-    q: Annotated[str, Field(max_length=200, description="Text to look for.")] = ""
+    q: str = Field(
+        "", max_length=limits.MAX_TITLE_LENGTH, pattern=_NO_NUL, description="Text to look for."
+    )
 
 
 class ListRequest(BaseModel):

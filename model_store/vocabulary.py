@@ -1,8 +1,6 @@
 """Text in mappable arrays, and the one place where outside ids become row numbers."""
 
-import re
-from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -76,16 +74,6 @@ class Strings:
     def take(self, rows: Iterable[int]) -> list[str]:
         first = self._first
         return [first[row] if row < _DECODED_ROWS else self[row] for row in rows]
-
-    def containing(self, text: str) -> Iterator[int]:
-        """The rows that hold `text`, in order, whatever the case of its ASCII letters."""
-        (utf8, offsets), start = self._views, 0
-        pattern = re.compile(re.escape(text.encode()), re.IGNORECASE)
-        while start < len(utf8) and (found := pattern.search(utf8, start)):
-            row = bisect_right(offsets, found.start()) - 1
-            if found.end() <= offsets[row + 1]:
-                yield row
-            start = offsets[row + 1]
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,12 @@
 """The catalog."""
 
 from collections.abc import Iterable
-from itertools import chain, islice
 from typing import Annotated
 
 import orjson
 from fastapi import Query, Response
 
-from app import schemas
+from app import finding, schemas
 from app.hot_route import hot
 from app.problems import ProblemError
 from app.replies import JsonReply, no_content
@@ -29,15 +28,14 @@ def _entry(recommender: Recommender, item: str) -> dict[str, object]:
 
 @router.get("/items", response_model=schemas.Items)
 async def find_items(service: Running, query: Annotated[schemas.FindQuery, Query()]) -> Response:
-    """Items whose id, or title at training time, holds the text `q`, the best known first."""
+    """Items whose id or title holds the text `q`, in any case.
+
+    One whose id or title is the text comes first, and then the best known.
+    """
     recommender = service.recommender
     await recommender.reader.refresh()
-    model = recommender.model
-    found = (
-        islice(texts.containing(query.q), query.k) for texts in (model.titles, model.items.ids)
-    )
-    rows = await service.aside(lambda: sorted(set(chain(*found)))[: query.k])
-    return JsonReply({"items": [_entry(recommender, item) for item in model.items.ids.take(rows)]})
+    items = await finding.find_items(service, recommender, query.q, query.k)
+    return JsonReply({"items": [_entry(recommender, item) for item in items]})
 
 
 @router.get("/items/{id}", response_model=schemas.Item)

@@ -1,7 +1,7 @@
 """The explorer and the API's documentation. Each page is one reply, and holds no user's data."""
 
+import secrets
 from base64 import b64encode
-from hashlib import sha256
 from importlib.resources import files
 
 import orjson
@@ -13,9 +13,10 @@ from app.replies import JsonReply
 
 router = APIRouter(include_in_schema=False)
 
+_AS_URL = "data:text/javascript;base64,"
 _DOCS_HTML = (
     b'<!doctype html><html lang="en"><title>socialjgcf API</title><style>/* style.css */</style>'
-    b'<div id="docs"></div><script>/* app.js */</script></html>'
+    b'<div id="docs"></div><script nonce>/* script */</script></html>'
 )
 # Calls go to the folder that the page came from, so they keep any proxy's path prefix.
 _START_DOCS = b"""
@@ -24,19 +25,27 @@ SwaggerUIBundle({dom_id: '#docs', validatorUrl: null,
 
 
 def _page(html: bytes, style: bytes, script: bytes) -> Response:
-    """The page may run its own script and call its own service, and nothing else."""
-    page = html.replace(b"/* style.css */", style).replace(b"/* app.js */", script)
+    """The page may run its own scripts and call its own service, and nothing else."""
+    nonce = secrets.token_urlsafe()
+    html = html.replace(b"<script nonce", f'<script nonce="{nonce}"'.encode())
+    page = html.replace(b"/* style.css */", style).replace(b"/* script */", script)
     policy = (
         "default-src 'none'; connect-src 'self'; img-src data:; frame-ancestors 'none'; "
-        "form-action 'none'; style-src 'unsafe-inline'; "
-        f"script-src 'sha256-{b64encode(sha256(script).digest()).decode()}'"
+        f"form-action 'none'; style-src 'unsafe-inline'; script-src 'nonce-{nonce}'"
     )
     return HTMLResponse(page, headers={"content-security-policy": policy})
 
 
 def _explorer(_: FastAPI) -> Response:
+    """Its modules are inside it, in an import map, since a browser sends no key for a script."""
     folder = files("app") / "explorer"
-    return _page(*((folder / name).read_bytes() for name in ("index.html", "style.css", "app.js")))
+    modules = {
+        f"explorer/{file.name}": _AS_URL + b64encode(file.read_bytes()).decode()
+        for file in folder.iterdir()
+        if file.name.endswith(".js")
+    }
+    html, style = ((folder / name).read_bytes() for name in ("index.html", "style.css"))
+    return _page(html, style, orjson.dumps({"imports": modules}))
 
 
 def _docs(app: FastAPI) -> Response:

@@ -1,13 +1,12 @@
 """Users: signing up, what is held on them, and erasure."""
 
 from hashlib import sha256
-from itertools import islice
 from typing import Annotated
 
 import orjson
 from fastapi import Query, Response
 
-from app import schemas
+from app import finding, schemas
 from app.problems import ProblemError
 from app.replies import JsonReply, no_content
 from app.routing import Running, api_router, problems
@@ -75,12 +74,10 @@ async def sign_up(service: Running, body: schemas.SignUp) -> Response:
 
 @router.get("/users", response_model=schemas.Users)
 async def find_users(service: Running, query: Annotated[schemas.FindQuery, Query()]) -> Response:
-    """Ids of trained users that hold the text `q`."""
+    """Users whose id holds the text `q`, in any case. An id that is the text comes first."""
     recommender = service.recommender
     await recommender.reader.refresh()
-    ids, erased = recommender.model.users.ids, recommender.overlay.erased_rows
-    rows = islice((row for row in ids.containing(query.q) if not erased[row]), query.k)
-    return JsonReply({"users": await service.aside(ids.take, rows)})
+    return JsonReply({"users": await finding.find_users(service, recommender, query.q, query.k)})
 
 
 @router.get("/users/{id}", response_model=schemas.User)

@@ -27,6 +27,7 @@ class Catalog:
         self.authors = Authors(model, self.ids)
         self.dates = Dates(model, self.ids, timeline)
         self._titles: dict[int, str] = {}
+        self.has_live_title = np.zeros(room, np.bool_)
         # An item is served if it is not hidden, and is listed or is new and liked by someone.
         self._hidden, self._listed, self.unserved = np.zeros((3, room), np.bool_)
         self._hidden[: self.trained], self._listed[: self.trained] = model.hidden, ~model.retired
@@ -52,6 +53,7 @@ class Catalog:
             self._hidden[rows] = [value == Value.ON for value in values]
         elif kind == Kind.TITLE:
             self._titles.update(zip(rows.tolist(), values, strict=True))
+            self.has_live_title[rows] = True
         elif kind == Kind.CATEGORIES:
             self.categories.edit(rows, values)
         elif kind == Kind.AUTHOR:

@@ -3,6 +3,7 @@
 import io
 from base64 import b64encode
 from collections.abc import Callable
+from functools import partial
 from importlib.resources import files
 from typing import Any
 
@@ -16,10 +17,14 @@ from training.evaluation.protocols import ITEMS_REVEALED
 from training.settings import Settings
 
 _COLOURS = ("#0b6e4f", "#56b4e9", "#d55e00", "#9467bd", "#777777")
+# In inches. The small and tall plots fit a phone unscaled, so their labels keep their size.
+_SMALL, _TALL, _WIDE = (3.55, 3.0), (3.55, 4.2), (8.8, 3.3)
 
 
-def _plot(draw: Callable[[Axes], None], x_label: str, y_label: str, width: float = 4.4) -> str:
-    figure = Figure((width, 3.3), layout="constrained")
+def _plot(
+    draw: Callable[[Axes], None], x_label: str, y_label: str, size: tuple[float, float] = _SMALL
+) -> str:
+    figure = Figure(size, layout="constrained")
     axes = figure.add_subplot(xlabel=x_label, ylabel=y_label)
     axes.spines[["top", "right"]].set_visible(False)
     draw(axes)
@@ -29,14 +34,16 @@ def _plot(draw: Callable[[Axes], None], x_label: str, y_label: str, width: float
 
 
 def render(report: dict[str, Any], settings: Settings, files_read: str, signal: str) -> str:
-    def newcomers(axes: Axes) -> None:
+    def newcomers(axes: Axes, is_wide: bool) -> None:
         groups = [group["methods"] for group in report["new"].values()]
         for name, colour, marker in zip(groups[0], _COLOURS, "osD^x", strict=True):
             mean, low, high = np.array([[*g[name]["ndcg@20"].values()] for g in groups]).T
             axes.plot(ITEMS_REVEALED, mean, marker=marker, color=colour, label=name)
             axes.fill_between(ITEMS_REVEALED, low, high, color=colour, alpha=0.12, linewidth=0)
         axes.set_xticks(ITEMS_REVEALED)
-        axes.legend(frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
+        axes.figure.legend(
+            frameon=False, loc="outside right center" if is_wide else "outside lower center"
+        )
 
     def response(axes: Axes) -> None:
         x = np.linspace(-1, 1, 101)
@@ -55,7 +62,9 @@ def render(report: dict[str, Any], settings: Settings, files_read: str, signal: 
 
     plots = {"response": _plot(response, "Eigenvalue of the normalized graph", "Gain")}
     if report["new"]["0"]["users"]:
-        plots["newcomers"] = _plot(newcomers, "Items known", "NDCG@20", width=8.8)
+        labels = "Items known", "NDCG@20"
+        plots["newcomers"] = _plot(partial(newcomers, is_wide=True), *labels, _WIDE)
+        plots["newcomers_on_a_phone"] = _plot(partial(newcomers, is_wide=False), *labels, _TALL)
     if report["training_curve"]:
         plots["curve"] = _plot(curve, "BPR steps", "Validation NDCG@20")
     template = Template(
