@@ -17,21 +17,24 @@ export let snapshot = null;
 let lastAction = Promise.resolve();
 let needsKey = false;
 
+function showKeyFormOrExplorer() {
+  $("unlock").hidden = !needsKey;
+  $("explorer").hidden = needsKey;
+}
+
 function draw(nextState, nextSnapshot) {
   [state, snapshot] = [nextState, nextSnapshot];
   drawPanel(snapshot);
   drawLists(snapshot);
   showOutage("");
-  $("unlock").hidden = true;
-  $("explorer").hidden = false;
+  showKeyFormOrExplorer();
 }
 
 function askForKey(error) {
   needsKey = true;
   showOutage("");
   showProblem(error.message);
-  $("explorer").hidden = true;
-  $("unlock").hidden = false;
+  showKeyFormOrExplorer();
   $("key").select();
 }
 

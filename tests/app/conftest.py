@@ -1,5 +1,5 @@
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 PHONE = {"viewport": {"width": 375, "height": 700}, "has_touch": True}
 
@@ -7,6 +7,7 @@ PHONE = {"viewport": {"width": 375, "height": 700}, "has_touch": True}
 @pytest.fixture(scope="module")  # no longer: while it lives, `asyncio.run` fails in this thread
 def browser(needs):
     path = needs("chromium")
+    expect.set_options(timeout=20_000)  # for a busy machine
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path, args=["--disable-quic"])
 

@@ -188,29 +188,26 @@ def test_a_whole_title_is_taken_and_anything_less_is_never_guessed(explorer, ser
     assert ok(server.http.get("/users/exact"))["items"] == ["jazz-journal", "twin-2"]
 
 
-def test_a_double_click_or_a_held_key_acts_once(explorer, server):
-    page = explorer
-
-    def press_twice(target, kind, count, by_keyboard=False):
-        """The second press comes once the page has put another button in the first one's place."""
-        pressed = target.get_attribute("data-id")
-        target.focus() if by_keyboard else target.hover()
-        for clicks in (1, 2):
-            if by_keyboard:
-                page.keyboard.down("Enter")
-            else:
-                page.mouse.down(click_count=clicks)
-                page.mouse.up(click_count=clicks)
-            expect(page.locator(f"#{kind} li")).to_have_count(count)
-        page.keyboard.up("Enter")
-        return pressed
-
-    first = page.locator("#personal button").first
-    items = [press_twice(first, "items", 1), press_twice(first, "items", 2, by_keyboard=True)]
-    friend = press_twice(page.locator("#suggestions button").first, "friends", 2)
-    sign_up(page, "hasty")
-    stored = held("hasty", friends=[FIRST_FRIEND, friend], items=items)
-    assert ok(server.http.get("/users/hasty")) == stored
+@pytest.mark.parametrize("press", ["double-click", "held-key"])
+@pytest.mark.parametrize(("place", "kind"), [("personal", "items"), ("suggestions", "friends")])
+def test_a_repeated_press_acts_once(explorer, server, press, place, kind):
+    page, user, target = explorer, f"{press}-{kind}", explorer.locator(f"#{place} button").first
+    page.set_viewport_size({"width": 1280, "height": 800})  # where a new chip moves no list
+    expected = {"friends": [FIRST_FRIEND], "items": []}
+    expected[kind].append(target.get_attribute("data-id"))
+    target.hover()
+    target.focus()
+    for count in (1, 2):  # the second comes once another button has taken the first one's place
+        if press == "held-key":
+            page.keyboard.down("Enter")
+        else:
+            page.mouse.down(click_count=count)
+            page.mouse.up(click_count=count)
+        expect(target).not_to_have_attribute("data-id", expected[kind][-1])
+    page.keyboard.up("Enter")
+    sign_up(page, user)
+    assert ok(server.http.get(f"/users/{user}")) == held(user, **expected)
+    page.set_viewport_size({"width": 375, "height": 700})
 
 
 def test_long_and_odd_text_works_or_says_why_not(explorer, server):
@@ -260,7 +257,7 @@ def test_the_newcomer_outlives_a_switch_of_modes_and_a_new_key(page, models):
         expect(button(page, "Remove sailing-50")).to_be_visible()
 
         page.route("**/model?", lambda route: route.continue_(headers={"authorization": "old"}))
-        button(page, "A newcomer").click()
+        skip_to_the_next_refresh(page)
         expect(field(page, KEY_FIELD)).to_be_focused()
         page.unroute_all()
         enter(page, KEY_FIELD, "right")
@@ -299,10 +296,14 @@ def test_the_lists_and_reasons_are_those_of_the_api(explorer, server):
     items = ok(server.http.get("/users/birding-3/recommendations?k=10&explain=true"))["items"]
     signals = [re.compile(item["because"]["signal"], re.IGNORECASE) for item in items]
     expect(explorer.locator("#personal .signal")).to_have_text(signals)
-    top, because = explorer.locator("#personal li").first, items[0]["because"]
-    expect(top).to_contain_text(f"Liked by {because['friends'][0]}")
-    pointing = ok(server.http.get(f"/items/{because['items'][0]}"))["title"]
-    expect(top).to_contain_text(f"Goes with {pointing}")
+    for place, item in enumerate(items):
+        row, because = explorer.locator("#personal li").nth(place), item["because"]
+        for friend in because["friends"][:1]:
+            expect(row).to_contain_text(f"Liked by {friend}")
+        for liked in because["items"][:1]:
+            title = ok(server.http.get(f"/items/{liked}"))["title"]
+            expect(row).to_contain_text(f"Goes with {title}")
+    expect(explorer.locator("#personal")).to_contain_text(re.compile("Liked by.*Goes with"))
 
 
 def test_a_friends_like_arrives_and_can_be_taken_back(explorer, server):
@@ -321,5 +322,5 @@ def test_a_friends_like_arrives_and_can_be_taken_back(explorer, server):
 
     like(server.http, FIRST_FRIEND, "from-the-app")
     skip_to_the_next_refresh(page)
-    expect(page.locator("#personal")).to_contain_text("from-the-app", timeout=10_000)
+    expect(page.locator("#personal")).to_contain_text("from-the-app")
     ok(server.http.delete(f"/users/{FIRST_FRIEND}/interactions/from-the-app"), 204)
