@@ -1,15 +1,16 @@
 """How the service was asked to run."""
 
 from ipaddress import ip_address
-from pathlib import Path
 
 from pydantic import BaseModel
+
+from model_store.folders import Location
 
 
 class Config(BaseModel):
     """`serve`'s options, which its `--help` explains, and the keys."""
 
-    models: Path
+    models: Location
     state: str | None = None
     host: str = "127.0.0.1"
     port: int = 8000

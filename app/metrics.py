@@ -46,7 +46,7 @@ class _ModelGauges(Collector):
             age.add_metric([self._status.version], self._status.age)
         refused = GaugeMetricFamily(
             "socialjgcf_model_refused",
-            "1 while the active version fails its checks.",
+            "1 while the active version fails its checks, or cannot be read.",
             self._status.refused,
         )
         held_back = GaugeMetricFamily(

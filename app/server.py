@@ -17,8 +17,9 @@ from starlette.types import ASGIApp
 from app.config import Config
 from app.logs import LOGGING
 from app.protocol import Protocol
-from common.errors import InputError
+from common.errors import BucketError, InputError
 from live_state.location import store_at
+from live_state.store import Store
 from model_store.versions import ModelFolder
 
 _GRACE_SECONDS = 10  # for open requests, after a signal to stop
@@ -39,8 +40,12 @@ def serve(config: Config) -> None:
     with suppress(ValueError):  # as where there is no hard limit
         resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     if not config.wait_for_model:
-        ModelFolder(config.models).load()
-    asyncio.run(_check_store(config))
+        ModelFolder(config.models).load(shared=True)
+    try:
+        asyncio.run(_check_store(store_at(config.state, config.models), config))
+    except BucketError as error:  # the workers can wait for a bucket that is down
+        if isinstance(error, InputError) or not config.wait_for_model:
+            raise
     check_port(config.host, config.port)
     with TemporaryDirectory(prefix="socialjgcf-metrics-") as metrics:
         os.environ[_CONFIG_VARIABLE] = config.model_dump_json()
@@ -82,9 +87,9 @@ def worker_app() -> ASGIApp:
     return app
 
 
-async def _check_store(config: Config) -> None:
+async def _check_store(store: Store, config: Config) -> None:
     """Also migrates it, so that the workers need not."""
-    async with aclosing(store_at(config.state, config.models)) as store:
+    async with aclosing(store):
         if not config.allow_data_loss:
             await store.check_durable()
         await store.open()

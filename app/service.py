@@ -8,16 +8,19 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing, asynccontextmanager
 from datetime import UTC, datetime
+from functools import partial
 from multiprocessing import parent_process
 from typing import TypeVar
+
+import anyio.to_thread
 
 from app.config import Config
 from app.logs import logger
 from app.problems import ProblemError, unknown_user
-from common.errors import InputError, StateUnavailableError
+from common.errors import BucketError, InputError, ModelError, StateUnavailableError
 from common.events import Kind
 from live_state.events import SHARED, Change, Head, Identity, Receipt
-from live_state.location import store_at, write_marker
+from live_state.location import marked_identity, unmarked_store, write_marker
 from live_state.store import PIECE
 from model_store.manifest import Manifest
 from model_store.storage import Version
@@ -31,22 +34,27 @@ Result = TypeVar("Result")
 HEAVY_IDS = 1_000  # work on more ids than this is done off the event loop
 _POLL_SECONDS = 0.25
 _RETRY_SECONDS = 10  # for a version that was refused, as its files may have been on their way
+_RETRY_FACTOR = 20  # times as long as its check took, so that a bad download is seldom repeated
+_SLOW_SECONDS = 5  # a call to the models folder that takes longer is reported
+_MARK_SECONDS = 1  # how long the first write waits for the marker
 _PIECE_WHILE_SERVING, _PIECE_AT_START = PIECE // 4, PIECE * 5  # events read into a new overlay
 
 
 class Service:
     def __init__(self, config: Config) -> None:
-        self.store = store_at(config.state, config.models)
+        self.store = unmarked_store(config.state, config.models)
         self.loaded: Recommender | None = None
         self.refused: str | None = None  # why the active version is not the one being served
         self.held_back: str | None = None
         self._config, self._folder = config, ModelFolder(config.models)
         self._version: Version | None = None  # the latest that has passed its checks
         self._manifests: dict[str, Manifest] = {}
-        self._refused_at: tuple[str | None, float] = None, 0
+        self._retry: tuple[str | None, float] = None, 0  # a refused version, and when to try it
         self._state_fault: str | None = "the state store has not been reached yet"
         self._is_open = False
         self._marked: Identity | None = None
+        self._marking: asyncio.Task[None] | None = None
+        self._may_start = asyncio.Event()
         self._heavy = ThreadPoolExecutor(1)
 
     @property
@@ -90,50 +98,80 @@ class Service:
 
     async def _mark(self) -> None:
         """Tells `train` and `export` that there is now a state which they must not do without."""
-        identity = self.store.expected
-        await asyncio.to_thread(write_marker, self._config.models, self.store)
-        self._marked = identity
+        self._marked = self.store.expected
+        if self._marking:
+            self._marking.cancel()
+        self._marking = asyncio.create_task(self._leave_marker())
+        await asyncio.wait([self._marking], timeout=_MARK_SECONDS)
+
+    async def _leave_marker(self) -> None:
+        while True:
+            try:
+                return await self._ask_folder(write_marker, self._config.models, self.store)
+            except (BucketError, InputError) as error:
+                logger.error("the live state is not marked yet: %s", error)
+                await asyncio.sleep(_RETRY_SECONDS)
+
+    async def _ask_folder(self, call: Callable[..., Result], *arguments: object) -> Result:
+        """On a daemon thread, so that a stalled folder holds up no request and no shutdown."""
+        alarm = asyncio.get_running_loop().call_later(_SLOW_SECONDS, self._report_slow_folder)
+        try:
+            return await anyio.to_thread.run_sync(call, *arguments, abandon_on_cancel=True)
+        finally:
+            alarm.cancel()
+
+    def _report_slow_folder(self) -> None:
+        self._may_start.set()
+        if not self.refused:
+            self.refused = f"still waiting for {self._folder.files.location}"
+            logger.warning("%s", self.refused)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         """Starts whatever is down, since uvicorn stops every worker if one fails to start."""
         async with aclosing(self.store):
-            await self._follow_pointer()
-            await self._follow_state()
-            followers = self._follow_pointer, self._follow_state, self._follow_parent
-            tasks = [asyncio.create_task(_repeat(follow)) for follow in followers]
+            followers = self._follow_all(), _repeat(self._follow_parent)
+            tasks = [asyncio.create_task(follower) for follower in followers]
             try:
+                await self._may_start.wait()
                 yield
             finally:
-                for task in tasks:
+                for task in filter(None, [*tasks, self._marking]):
                     task.cancel()
+
+    async def _follow_all(self) -> None:
+        await _attempt(self._follow_pointer)
+        await _attempt(self._follow_state)
+        self._may_start.set()
+        pointer = _repeat(self._follow_pointer, self._folder.files.poll_seconds)
+        await asyncio.gather(pointer, _repeat(self._follow_state))
 
     async def _follow_parent(self) -> None:
         if (parent := parent_process()) and not parent.is_alive():
             os.kill(os.getpid(), signal.SIGTERM)  # an orphan would hold the port for ever
 
     async def _follow_pointer(self) -> None:
-        active = None
+        active, began = None, time.monotonic()
         try:
-            active, self.held_back = await asyncio.to_thread(self._read_pointers)
-            refused, at = self._refused_at
-            if active is None or (active == refused and time.monotonic() < at + _RETRY_SECONDS):
+            active, self.held_back = await self._ask_folder(self._read_pointers)
+            refused, retry_at = self._retry
+            if active and active == refused and began < retry_at:
                 return
-            if self._version is None or self._version.manifest.version != active:
-                self._version = await asyncio.to_thread(self._load, active)
-            self.refused, self._refused_at = None, (None, 0)
+            if active and (self._version is None or self._version.manifest.version != active):
+                version = await self._ask_folder(partial(self._folder.load, active, shared=True))
+                await asyncio.to_thread(lambda: recommender_of(version).try_a_list())
+                self._version = version
+            self.refused, self._retry = None, (None, 0)
         except Exception as error:  # whatever is wrong with a version, the last one keeps serving
             if self.refused != str(error):
                 logger.error("refused: %s", error)
-            self.refused, self._refused_at = str(error), (active, time.monotonic())
+            now = time.monotonic()
+            wasted = now - began if isinstance(error, ModelError) else 0
+            pause = max(_RETRY_SECONDS, _RETRY_FACTOR * wasted)
+            self.refused, self._retry = str(error), (active, now + pause)
 
     def _read_pointers(self) -> tuple[str | None, str | None]:
         return self._folder.active(), self._folder.held_back()
-
-    def _load(self, name: str) -> Version:
-        version = self._folder.load(name)
-        recommender_of(version).try_a_list()
-        return version
 
     async def _follow_state(self) -> None:
         """Keeps the overlay up to date between requests, and builds a new one when it must."""
@@ -149,7 +187,7 @@ class Service:
             if self._state_fault and self.loaded:
                 logger.info("the state store is answering")
             self._state_fault = None
-        except (StateUnavailableError, InputError) as error:
+        except (StateUnavailableError, InputError, BucketError) as error:
             if self._state_fault != str(error):
                 logger.error("%s", error)
             self._state_fault = str(error)
@@ -157,6 +195,7 @@ class Service:
     async def _open_store(self) -> None:
         if not self._config.allow_data_loss:
             await self.store.check_durable()
+        self.store.expected = await self._ask_folder(marked_identity, self._config.models)
         await self.store.open()
         self._is_open = True
 
@@ -191,10 +230,14 @@ class Service:
         await asyncio.gather(*(self.store.write(Change(erase=user)) for user in lost))
 
 
-async def _repeat(follow: Callable[[], Awaitable[None]]) -> None:
+async def _attempt(follow: Callable[[], Awaitable[None]]) -> None:
+    try:
+        await follow()
+    except Exception:
+        logger.exception("%s failed", follow.__name__)
+
+
+async def _repeat(follow: Callable[[], Awaitable[None]], seconds: float = _POLL_SECONDS) -> None:
     while True:
-        await asyncio.sleep(_POLL_SECONDS)
-        try:
-            await follow()
-        except Exception:
-            logger.exception("%s failed", follow.__name__)
+        await asyncio.sleep(seconds)
+        await _attempt(follow)

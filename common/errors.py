@@ -13,6 +13,14 @@ class ModelError(InputError):
     """A model version that is missing, damaged or too new."""
 
 
+class BucketError(SocialJGCFError):
+    """The bucket of models did not do what was asked."""
+
+
+class BucketRefusedError(BucketError, InputError):
+    """There is no such bucket, or the credentials do not allow the call."""
+
+
 class StateUnavailableError(SocialJGCFError):
     """The state store did not answer. The service replies 503."""
 

@@ -108,7 +108,7 @@ def _train(given: dict[str, Any]) -> None:
     is_flag=True,
     help="Go through the test in time order, telling each row after its list.",
 )
-def evaluate(test: Path, replay: bool, models: Path, as_json: bool, **given: Any) -> None:
+def evaluate(test: Path, replay: bool, models: str, as_json: bool, **given: Any) -> None:
     """Score the active model on held-out likes, for all users and for cold ones."""
     options.require_train_extra(*options.FOR_READING)
     from training.evaluation.evaluate import evaluate, evaluate_replay
@@ -170,7 +170,7 @@ def serve(**given: Any) -> None:
 @option("--vectors", is_flag=True, help="Write the user and item vectors instead.")
 @options.models
 @options.state
-def export(out: Path, k: int, vectors: bool, models: Path, state: str | None) -> None:
+def export(out: Path, k: int, vectors: bool, models: str, state: str | None) -> None:
     """Write every user's list, or the vectors, as Parquet or CSV."""
     options.require_train_extra(*options.FOR_READING)
     from training.publish.export import export

@@ -1,7 +1,6 @@
 """`socialjgcf models`."""
 
 import json
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -13,12 +12,13 @@ if TYPE_CHECKING:
     from model_store.versions import ModelFolder
 
 
-def _folder(models: Path) -> "ModelFolder":
+def _folder(models: str) -> "ModelFolder":
     from model_store.versions import ModelFolder
 
-    if not models.is_dir():
+    folder = ModelFolder(models)
+    if not folder.files.exists():
         raise ModelError(f"there is no models folder at {models}")
-    return ModelFolder(models)
+    return folder
 
 
 @click.group("models")
@@ -29,15 +29,14 @@ def models_group() -> None:
 @models_group.command("list")
 @options.models
 @options.as_json
-def list_versions(models: Path, as_json: bool) -> None:
+def list_versions(models: str, as_json: bool) -> None:
     """Show every version, oldest first. A star marks the active one."""
-    from model_store.storage import read_manifest
-
     folder, rows = _folder(models), []
+    active = folder.active()
     for version in folder.versions():
-        row: dict[str, Any] = {"version": version, "active": version == folder.active()}
+        row: dict[str, Any] = {"version": version, "active": version == active}
         try:
-            manifest = read_manifest(models / version)
+            manifest = folder.manifest(version)
             row |= {"ndcg@20": manifest.validation.ndcg, **manifest.counts}
             score = (
                 "none" if manifest.validation.ndcg is None else f"{manifest.validation.ndcg:.4f}"
@@ -56,7 +55,7 @@ def list_versions(models: Path, as_json: bool) -> None:
 @models_group.command()
 @click.argument("version")
 @options.models
-def activate(version: str, models: Path) -> None:
+def activate(version: str, models: str) -> None:
     """Check VERSION and make it the active one."""
     _folder(models).activate(version)
     click.echo(f"Version {version} is active.")
@@ -64,7 +63,7 @@ def activate(version: str, models: Path) -> None:
 
 @models_group.command()
 @options.models
-def rollback(models: Path) -> None:
+def rollback(models: str) -> None:
     """Go back to the version that was active before this one."""
     click.echo(f"Version {_folder(models).rollback()} is active.")
 
@@ -72,7 +71,7 @@ def rollback(models: Path) -> None:
 @models_group.command()
 @options.models
 @options.option("--keep", type=click.IntRange(1), default=3, help="How many versions to keep.")
-def prune(models: Path, keep: int) -> None:
+def prune(models: str, keep: int) -> None:
     """Delete old versions. The active one always stays, and so does one that is held back."""
     folder = _folder(models)
     removed = folder.prune(keep)

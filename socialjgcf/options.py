@@ -82,11 +82,17 @@ def _columns(kind: str, roles: str) -> Decorator:
     return option(f"--{kind}-columns", type=column_names, metavar="ROLE=NAME,...", help=text)
 
 
-models = option("--models", type=PATH, default="models", metavar="DIR", help="The models folder.")
+models = option(
+    "--models",
+    default="models",
+    metavar="DIR|URL",
+    help="The models folder: a path, or s3://BUCKET/PREFIX.",
+)
 state = option(
     "--state",
     metavar="URL",
-    help="The live state: a SQLite file or a redis:// URL. By default, state.db in --models.",
+    help="The live state: a SQLite file or a redis:// URL. By default, state.db in --models, "
+    "unless that is a bucket.",
 )
 as_json = option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 port = option("--port", type=click.IntRange(1, 65_535), default=8000, help="The port to listen on.")

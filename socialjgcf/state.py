@@ -17,7 +17,7 @@ def state_group() -> None:
 @options.option("--out", type=options.PATH, required=True, metavar="F", help="A Parquet file.")
 @options.models
 @options.state
-def export_state(out: Path, models: Path, state: str | None) -> None:
+def export_state(out: Path, models: str, state: str | None) -> None:
     """Write the whole state to a file. The service can go on running."""
     options.require_train_extra("polars")
     import asyncio
@@ -38,7 +38,7 @@ def export_state(out: Path, models: Path, state: str | None) -> None:
 @click.argument("backup", type=options.PATH, metavar="F")
 @options.models
 @options.state
-def import_state(backup: Path, models: Path, state: str | None) -> None:
+def import_state(backup: Path, models: str, state: str | None) -> None:
     """Load an exported state into an empty store. A service that waits for it goes on."""
     options.require_train_extra("polars")
     import asyncio
@@ -54,7 +54,7 @@ def import_state(backup: Path, models: Path, state: str | None) -> None:
 @state_group.command()
 @options.models
 @options.state
-def accept(models: Path, state: str | None) -> None:
+def accept(models: str, state: str | None) -> None:
     """Go on with whatever --state holds now, in place of a state that was lost."""
     import asyncio
 

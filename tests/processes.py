@@ -1,5 +1,6 @@
 """Real commands, servers and Redis on loopback, for tests and benchmarks."""
 
+import json
 import os
 import shutil
 import signal
@@ -187,3 +188,75 @@ class RedisServer(Process):
     def is_ready(self):
         with suppress(redis.RedisError):
             return self.call("PING")
+
+
+class S3Server(Process):
+    """SeaweedFS with one bucket, `models`. The key `reader` may only read it.
+
+    This process is its S3 gateway, which restarts far sooner than the store behind it.
+    """
+
+    SECRET = "a-secret-for-the-bucket"
+
+    def __init__(self, folder):
+        self._ports = set()
+        while len(self._ports) < 8:
+            self._ports.add(free_port())
+        self.port, *others = self._ports
+        self.url = f"http://127.0.0.1:{self.port}"
+        self._store = _SeaweedStore(folder, others[:6])
+        actions = {"writer": ["Read", "List", "Write"], "reader": ["Read", "List"]}
+        identities = [
+            {"name": n, "actions": a, "credentials": [{"accessKey": n, "secretKey": self.SECRET}]}
+            for n, a in actions.items()
+        ]
+        (folder / "keys.json").write_text(json.dumps({"identities": identities}))
+        command = ["weed", "s3", "-config=keys.json", f"-filer={self._store.filer}"]
+        command += ["-ip.bind=127.0.0.1", f"-port={self.port}", f"-port.grpc={others[6]}"]
+        try:
+            super().__init__([*command, "-port.iceberg=0", "-localSocket=s3.sock"], cwd=folder)
+        except BaseException:
+            self._store.__exit__()
+            raise
+
+    @property
+    def variables(self):
+        """With these, a client calls no address but this one, not even to look for a key."""
+        return {
+            "AWS_ACCESS_KEY_ID": "writer",
+            "AWS_SECRET_ACCESS_KEY": self.SECRET,
+            "AWS_ENDPOINT_URL": self.url,
+            "AWS_METADATA_ENDPOINT": self.url,
+            "AWS_EC2_METADATA_DISABLED": "true",
+            "NO_PROXY": "127.0.0.1",
+        }
+
+    def is_ready(self):
+        with suppress(httpx.TransportError):
+            return httpx.get(self.url, trust_env=False)
+
+    def __exit__(self, *_):
+        super().__exit__()
+        self._store.__exit__()
+        for port in self._ports:  # it has no option to put these elsewhere
+            for socket_file in Path("/tmp").glob(f"seaweedfs-*-grpc-{port}.sock"):
+                socket_file.unlink()
+
+
+class _SeaweedStore(Process):
+    def __init__(self, folder, ports):
+        names = [f"{p}.port{kind}" for p in ("filer", "master", "volume") for kind in ("", ".grpc")]
+        self.filer, self._url = f"127.0.0.1:{ports[0]}.{ports[1]}", f"http://127.0.0.1:{ports[0]}"
+        command = ["weed", "server", "-filer", "-dir=.", "-filer.localSocket=filer.sock"]
+        command += ["-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false"]
+        command += ["-master.peers=none", "-volume.max=8", "-volume.minFreeSpace=0"]
+        command += [f"-{name}={port}" for name, port in zip(names, ports, strict=True)]
+        super().__init__(command, cwd=folder)
+
+    def _write(self):
+        url, files = f"{self._url}/buckets/models/ready", {"file": b"1"}
+        return httpx.post(url, files=files, trust_env=False, timeout=30).is_success
+
+    def is_ready(self):
+        with suppress(httpx.TransportError):
+            return self._write() and self._write()  # a warm-up of 15 s can follow the first

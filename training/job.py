@@ -34,7 +34,7 @@ from training.settings import Settings
 @dataclass(frozen=True, kw_only=True)
 class Job:
     sources: Sources
-    models: Path
+    models: str
     state: str | None
     complete: Completeness | None
     keep: int | None  # how many versions to prune to
@@ -123,7 +123,7 @@ def _indexer() -> Iterator[Callable[[Path], Search]]:
             process.kill()
 
 
-def _summary(manifest: Manifest, objection: str | None, models: Path) -> Iterator[str]:
+def _summary(manifest: Manifest, objection: str | None, models: str) -> Iterator[str]:
     scores = manifest.validation
     yield (
         "Trained on " + ", ".join(f"{n:,} {what}" for what, n in manifest.counts.items() if n) + "."
@@ -144,7 +144,7 @@ def _summary(manifest: Manifest, objection: str | None, models: Path) -> Iterato
             f"Validation NDCG@20: {scores.ndcg:.4f}, against {scores.popularity_ndcg:.4f} "
             f"for popularity ({scores.users:,} users)."
         )
-    where = f"--models {shlex.quote(str(models))}"
+    where = f"--models {shlex.quote(models)}"
     if objection:
         yield f"Version {manifest.version} was kept but not activated: {objection}."
         yield f"To use it anyway: socialjgcf models activate {manifest.version} {where}"

@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import dataclass, replace
+from io import BytesIO
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,8 +12,8 @@ import polars as pl
 from common.errors import InputError, ModelError
 from live_state.location import KNOWN_ERASURES, reading, write_marker
 from live_state.store import PIECE, now
+from model_store.folders import folder_at
 from model_store.manifest import Learned
-from model_store.storage import read_manifest
 from model_store.versions import ModelFolder
 from model_store.vocabulary import fingerprint_array
 from training.data.formats import part_files
@@ -55,7 +56,7 @@ class Lesson(NamedTuple):
 
 
 def read_lesson(
-    sources: Sources, complete: Completeness | None, state: str | None, models: Path
+    sources: Sources, complete: Completeness | None, state: str | None, models: str
 ) -> Lesson:
     until = complete.until(sources) if complete else None  # first, in case a file changes
     inputs = read_inputs(sources)
@@ -76,42 +77,40 @@ def read_lesson(
     return Lesson(inputs, learned, snapshot.events.filter(given_way))
 
 
-async def _snapshot(state: str | None, models: Path) -> Snapshot | None:
+async def _snapshot(state: str | None, models: str) -> Snapshot | None:
     async with reading(state, models) as found:
         if found is None:
             return None
         store, head = found
         if head.sequence:
-            models.mkdir(parents=True, exist_ok=True)
             write_marker(models, store)
         return await read_snapshot(store)
 
 
 def _learned_by(folder: ModelFolder, version: str | None) -> Learned:
     try:
-        return read_manifest(folder.path / version).learned if version else Learned()
+        return folder.manifest(version).learned if version else Learned()
     except ModelError:
         return Learned()
 
 
-def _refuse_lost_erasures(snapshot: Snapshot | None, models: Path) -> None:
+def _refuse_lost_erasures(snapshot: Snapshot | None, models: str) -> None:
     """An erasure is never deleted, so a state that has lost one has gone back."""
-    path, erased = (
-        models / KNOWN_ERASURES,
-        fingerprint_array(snapshot.erasures["target"] if snapshot else ()),
-    )
-    if path.exists() and (lost := len(np.setdiff1d(np.load(path), erased))):
+    folder = folder_at(models)
+    known = folder.read(KNOWN_ERASURES)
+    erased = fingerprint_array(snapshot.erasures["target"] if snapshot else ())
+    if known and (lost := len(np.setdiff1d(np.load(BytesIO(known)), erased))):
         raise InputError(
             f"the live state lacks {lost:,} of the erasures that the last training knew of, as "
             "after a restore. Send them again or, to let those people come back, run "
             "`socialjgcf state accept`"
         )
     if len(erased):
-        np.save(draft := models / f".{KNOWN_ERASURES}", erased)
-        draft.replace(path)
+        np.save(saved := BytesIO(), erased)
+        folder.write(KNOWN_ERASURES, saved.getvalue())
 
 
-def compact(given_way: pl.DataFrame, learned: Learned, state: str | None, models: Path) -> int:
+def compact(given_way: pl.DataFrame, learned: Learned, state: str | None, models: str) -> int:
     """Delete the events that gave way, if every kept version has learned them. Returns how many."""
     folder = ModelFolder(models)
     kept = (_learned_by(folder, version) for version in folder.versions())

@@ -8,13 +8,16 @@ spec:
     metadata:
       labels: { app: socialjgcf-api }
     spec:
+      serviceAccountName: socialjgcf
       enableServiceLinks: false # they would be named SOCIALJGCF_*, like the options
       securityContext: { runAsNonRoot: true, fsGroup: 10001 }
       containers:
         - name: api
           image: socialjgcf-serve
           args: [serve, --host, 0.0.0.0, --wait-for-model]
-          envFrom: [{ configMapRef: { name: socialjgcf } }]
+          envFrom:
+            - configMapRef: { name: socialjgcf }
+            - secretRef: { name: socialjgcf-bucket, optional: true }
           env: # you create this Secret, so that no key is ever in the repository
             - name: SOCIALJGCF_API_KEY
               valueFrom:
@@ -39,10 +42,8 @@ spec:
             limits: { cpu: "2", memory: 4Gi }
           securityContext: { allowPrivilegeEscalation: false, readOnlyRootFilesystem: true }
           volumeMounts:
-            - { name: models, mountPath: /models, readOnly: true }
-            - { name: tmp, mountPath: /tmp }
+            - { name: tmp, mountPath: /tmp } # the copy of the model, and two during a swap
       volumes:
-        - { name: models, persistentVolumeClaim: { claimName: socialjgcf-models } }
         - { name: tmp, emptyDir: {} }
 ---
 apiVersion: v1

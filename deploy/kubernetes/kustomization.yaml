@@ -1,6 +1,6 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
-resources: [storage.yaml, redis.yaml, api.yaml, retrain.yaml]
+resources: [account.yaml, redis.yaml, api.yaml, retrain.yaml]
 
 # Build the Dockerfile's two targets, push them, and add `newName` for your registry.
 images:
@@ -11,7 +11,9 @@ configMapGenerator:
   - name: socialjgcf
     options: { disableNameSuffixHash: true }
     literals:
+      - SOCIALJGCF_MODELS=s3://your-bucket/models
+      - AWS_REGION=us-east-1 # for a store other than Amazon's, add AWS_ENDPOINT_URL
       - SOCIALJGCF_STATE=redis://socialjgcf-redis:6379
-      - SOCIALJGCF_INTERACTIONS=/data/interactions.csv
-      - SOCIALJGCF_FRIENDS=/data/friends.csv
+      - SOCIALJGCF_INTERACTIONS=events # a table or a query, like the next
+      - SOCIALJGCF_FRIENDS=follows
       - SOCIALJGCF_KEEP=5

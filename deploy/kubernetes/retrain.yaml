@@ -14,19 +14,24 @@ spec:
           labels: { app: socialjgcf-train }
         spec:
           restartPolicy: Never
+          serviceAccountName: socialjgcf
           enableServiceLinks: false
           securityContext: { runAsNonRoot: true, fsGroup: 10001 }
           containers:
             - name: train
               image: socialjgcf-train
               args: [train]
-              envFrom: [{ configMapRef: { name: socialjgcf } }]
+              envFrom:
+                - configMapRef: { name: socialjgcf }
+                - secretRef: { name: socialjgcf-bucket, optional: true }
+              env:
+                - name: SOCIALJGCF_DATABASE
+                  valueFrom:
+                    secretKeyRef: { name: socialjgcf, key: database-url }
               resources:
                 requests: { cpu: "2", memory: 4Gi }
                 limits: { memory: 16Gi }
               volumeMounts:
-                - { name: models, mountPath: /models }
-                - { name: data, mountPath: /data, readOnly: true }
+                - { name: tmp, mountPath: /tmp } # the model, until it is uploaded
           volumes:
-            - { name: models, persistentVolumeClaim: { claimName: socialjgcf-models } }
-            - { name: data, persistentVolumeClaim: { claimName: socialjgcf-data } }
+            - { name: tmp, emptyDir: {} }

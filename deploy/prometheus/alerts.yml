@@ -24,7 +24,7 @@ groups:
       - alert: ModelRefused
         expr: socialjgcf_model_refused == 1
         for: 5m
-        annotations: { summary: The active version is damaged and an older one is serving. }
+        annotations: { summary: The active version is damaged or the models folder is not answering. See the API's log. }
       - alert: ModelHeldBack
         expr: socialjgcf_model_held_back == 1
         annotations: { summary: The newest version looked wrong and was not activated. See the trainer's log. }

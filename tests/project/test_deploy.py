@@ -6,6 +6,7 @@ import subprocess
 from contextlib import ExitStack
 
 import pytest
+import yaml
 
 from tests.helpers import ROOT, listed, ok
 from tests.processes import HttpProcess, Process, environment, free_port, wait_until
@@ -83,10 +84,25 @@ def test_the_compose_commands_run_and_keep_data_over_a_restart(needs, services, 
 
 def test_the_kubernetes_manifests_are_valid(needs, tmp_path):
     folder = ROOT / "deploy/kubernetes"
-    for base, objects in ((folder, 11), (folder / "torchrun", 2)):
+    for base, objects in ((folder, 10), (folder / "torchrun", 2)):
         (tmp_path / "all.yaml").write_text(output(needs("kustomize"), "build", base))
         report = output("kubernetes-validate", "--strict", tmp_path / "all.yaml")
         assert report.count("passed") == objects, report
+
+
+def test_kubernetes_pods_share_a_bucket_and_no_volume(needs):
+    folder = ROOT / "deploy/kubernetes"
+    texts = [output(needs("kustomize"), "build", base) for base in (folder, folder / "torchrun")]
+    assert not any("ReadWriteMany" in text or "persistentVolumeClaim" in text for text in texts)
+    found = {item["kind"]: item for text in texts for item in yaml.safe_load_all(text)}
+    assert found["ConfigMap"]["data"]["SOCIALJGCF_MODELS"].startswith("s3://")
+    for owner in (found["Deployment"], found["Job"], found["CronJob"]["spec"]["jobTemplate"]):
+        pod = owner["spec"]["template"]["spec"]
+        assert pod["serviceAccountName"] == found["ServiceAccount"]["metadata"]["name"]
+        assert pod["containers"][0]["envFrom"] == [
+            {"configMapRef": {"name": found["ConfigMap"]["metadata"]["name"]}},
+            {"secretRef": {"name": "socialjgcf-bucket", "optional": True}},
+        ]
 
 
 def test_the_alert_rules_are_valid_and_name_real_metrics(needs, reader):

@@ -19,7 +19,7 @@ from training.evaluation.splits import targets_matrix
 from training.threads import rank_all
 
 
-def evaluate(test: Path, options: ReadOptions, models: Path) -> dict[str, dict[str, float]]:
+def evaluate(test: Path, options: ReadOptions, models: str) -> dict[str, dict[str, float]]:
     """Means over every user with a test row. Unknown users get the popular list."""
     grouped = read_test(test, options).wanted.group_by("user").agg(item="target").sort("user")
     users, wanted = grouped["user"].to_list(), grouped["item"].to_list()
@@ -38,7 +38,7 @@ def evaluate(test: Path, options: ReadOptions, models: Path) -> dict[str, dict[s
     return {"all": metrics.summary(hit, counts), "cold": metrics.summary(hit[cold], counts[cold])}
 
 
-def evaluate_replay(test: Path, options: ReadOptions, models: Path) -> dict[str, dict[str, float]]:
+def evaluate_replay(test: Path, options: ReadOptions, models: str) -> dict[str, dict[str, float]]:
     """Means over the test's likes, or its views if it has none. Its other rows are only told."""
     rows = read_feedback_rows(test, options)
     if rows.is_empty() or (rows["time"] == NO_TIME).any():

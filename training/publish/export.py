@@ -22,7 +22,7 @@ _TYPICAL_ITEMS = 10_000  # the most prominent
 _CHUNK_CELLS = 4_000_000  # numbers held in memory at once
 
 
-def export(out: Path, k: int, vectors: bool, models: Path, state: str | None) -> str:
+def export(out: Path, k: int, vectors: bool, models: str, state: str | None) -> str:
     if out.suffix.lower() not in (".parquet", ".csv"):
         raise InputError(f"--out must end in .parquet or .csv, and is {out}")
     if not out.parent.is_dir():
@@ -44,7 +44,7 @@ def export(out: Path, k: int, vectors: bool, models: Path, state: str | None) ->
     return f"Wrote {len(profiles):,} users to {out}, from version {version} and {where}."
 
 
-async def _everyone(models: Path, state: str | None) -> tuple[Recommender, dict[str, Profile], str]:
+async def _everyone(models: str, state: str | None) -> tuple[Recommender, dict[str, Profile], str]:
     version, profiles = ModelFolder(models).load(), {}
     async with reading(state, models) as found:
         recommender = recommender_of(version, found)

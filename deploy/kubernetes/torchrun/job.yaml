@@ -20,6 +20,7 @@ spec:
     spec:
       subdomain: socialjgcf-torchrun
       restartPolicy: Never
+      serviceAccountName: socialjgcf
       enableServiceLinks: false
       securityContext: { runAsNonRoot: true, fsGroup: 10001 }
       containers:
@@ -38,13 +39,16 @@ spec:
             - name: NODE_RANK
               valueFrom:
                 fieldRef: { fieldPath: "metadata.annotations['batch.kubernetes.io/job-completion-index']" }
-          envFrom: [{ configMapRef: { name: socialjgcf } }]
+            - name: SOCIALJGCF_DATABASE
+              valueFrom:
+                secretKeyRef: { name: socialjgcf, key: database-url }
+          envFrom:
+            - configMapRef: { name: socialjgcf }
+            - secretRef: { name: socialjgcf-bucket, optional: true }
           resources: # for GPUs, add a limit of nvidia.com/gpu and build with an empty TORCH_INDEX
             requests: { cpu: "4", memory: 16Gi }
             limits: { memory: 32Gi }
           volumeMounts:
-            - { mountPath: /models, name: models }
-            - { mountPath: /data, name: data, readOnly: true }
+            - { name: tmp, mountPath: /tmp } # the model, until it is uploaded
       volumes:
-        - { name: models, persistentVolumeClaim: { claimName: socialjgcf-models } }
-        - { name: data, persistentVolumeClaim: { claimName: socialjgcf-data } }
+        - { name: tmp, emptyDir: {} }
