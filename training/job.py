@@ -22,7 +22,7 @@ from training.data.check import describe_sources
 from training.data.dataset import build_dataset
 from training.data.friend_signal import verdict
 from training.data.sources import Sources
-from training.embeddings.memory import check_memory
+from training.embeddings.memory import with_room_for
 from training.embeddings.shard import join
 from training.learning import Completeness, compact, read_lesson
 from training.pipeline import choose, fit_all, replay
@@ -62,7 +62,7 @@ def train(job: Job) -> Outcome | None:
                 dataset, accounts = build_dataset(inputs), inputs.accounts
                 del inputs
             dataset = shard.from_first(dataset)
-        check_memory(dataset, job.settings, shard)
+        shard = with_room_for(dataset, job.settings, shard)
         if not shard.rank:
             staging = stack.enter_context(folder.staging())
             build_index = stack.enter_context(_indexer())

@@ -6,9 +6,10 @@ The graph filter treats each column by itself, so propagation needs no traffic a
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import timedelta
 from importlib import import_module
-from typing import TypeVar, cast
+from typing import Self, TypeVar, cast
 
 import numpy as np
 import torch
@@ -16,11 +17,16 @@ import torch.distributed as dist
 from torch import Tensor
 
 from common.arrays import Floats
-from common.errors import InputError
+from common.errors import InputError, SocialJGCFError
+from training.embeddings.device import NO_GPU, first_line, gpu_obstacle, own_gpu
+from training.progress import say
 
 Value = TypeVar("Value")
 
 _CHUNK_ROWS = 8_192
+# The others wait while the first process reads the inputs and fits the weights. With large inputs
+# that outlasts torch's defaults, which are 10 minutes for NCCL and 30 for gloo.
+_LONGEST_WAIT = timedelta(hours=12)
 
 
 @dataclass(frozen=True)
@@ -28,6 +34,21 @@ class Shard:
     device: torch.device
     rank: int = 0
     size: int = 1
+    needs_gpu: bool = False  # as with `--device cuda`
+    gpu_group: dist.ProcessGroup | None = None  # NCCL's. All else travels by gloo, on the CPU
+
+    def unless(self, obstacle: str | None) -> Self:
+        """This shard or, if any process has an obstacle to using its GPU, one on the CPU."""
+        obstacles = [obstacle] * self.size
+        if self.size > 1:
+            dist.all_gather_object(obstacles, obstacle)
+        if not (cause := next(filter(None, obstacles), None)):
+            return self
+        if self.needs_gpu:
+            raise InputError(f"--device cuda: {cause}")
+        if set(obstacles) != {NO_GPU}:
+            say(f"Using the CPU, because {cause}")
+        return replace(self, device=torch.device("cpu"), gpu_group=None)
 
     def even_width(self, width: int) -> int:
         """Rounded up so that every process has as many columns."""
@@ -42,7 +63,7 @@ class Shard:
         if self.size == 1:
             return part
         whole = part.detach().clone()
-        dist.all_reduce(whole)
+        dist.all_reduce(whole, group=self.gpu_group)
         return whole + (part - part.detach())
 
     def agree(self, value: float) -> float:
@@ -94,21 +115,36 @@ class Shard:
 
 @contextmanager
 def join(device: str) -> Iterator[Shard]:
-    """Pick the device and, under `torchrun`, meet the other processes."""
-    if device == "cuda" and not torch.cuda.is_available():
-        raise InputError("--device cuda: this build of torch sees no GPU")
-    on_gpu = device != "cpu" and torch.cuda.is_available()
-    place = torch.device(f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if on_gpu else "cpu")
-    if on_gpu:
-        torch.cuda.set_device(place)
+    """Under `torchrun`, meet the other processes. Then pick one kind of device for all of them."""
+    with _process_group() as (rank, size):
+        if device == "cpu":
+            shard = Shard(torch.device("cpu"), rank, size)
+        else:
+            shard = Shard(own_gpu(), rank, size, needs_gpu=device == "cuda").unless(gpu_obstacle())
+        if shard.device.type == "cuda" and size > 1:
+            shard = replace(shard, gpu_group=dist.new_group(backend="nccl", timeout=_LONGEST_WAIT))
+        try:
+            yield shard
+        except torch.OutOfMemoryError as error:
+            raise SocialJGCFError(
+                "the GPU ran out of memory: lower embedding_size or batch_size, divide the fit "
+                "among more GPUs with torchrun, or pass --device cpu"
+            ) from error
+        except torch.AcceleratorError as error:
+            raise SocialJGCFError(f"the GPU failed: {first_line(error)}") from error
+
+
+@contextmanager
+def _process_group() -> Iterator[tuple[int, int]]:
+    """This process's rank, and how many there are."""
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:
-        yield Shard(place)
+        yield 0, 1
         return
     # torch's optimizers import this. Imported later, it would keep the process group alive, and
     # the group's threads would abort the process as it exits.
     import_module("torch._dynamo")
-    dist.init_process_group("nccl" if on_gpu else "gloo")
+    dist.init_process_group("gloo", timeout=_LONGEST_WAIT)
     try:
-        yield Shard(place, dist.get_rank(), dist.get_world_size())
+        yield dist.get_rank(), dist.get_world_size()
     finally:
         dist.destroy_process_group()

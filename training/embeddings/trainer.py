@@ -40,18 +40,20 @@ class Trainer:
         self.optimizer = torch.optim.Adam(
             self.network.parameters(), settings.learning_rate, fused=True
         )
-        # The same seed everywhere, so that all processes draw the same batches.
-        self.sampler = torch.Generator(shard.device).manual_seed(seed)
+        # All processes must draw the same batches. So they draw on the CPU, since one seed gives
+        # different numbers on different models of GPU.
+        self.sampler = torch.Generator().manual_seed(seed)
 
-    def _sample(self, below: int) -> Tensor:
-        size, device = self.settings.batch_size, self.graphs.shard.device
-        return torch.randint(below, (size,), generator=self.sampler, device=device)
+    def draw(self, below: int) -> Tensor:
+        """A batch of random rows, on the device."""
+        rows = torch.randint(below, (self.settings.batch_size,), generator=self.sampler)
+        return rows.to(self.graphs.shard.device)
 
     def step(self) -> Tensor:
         """One BPR step on random likes against random other items. Returns the loss."""
         graphs, network, shard = self.graphs, self.network, self.graphs.shard
-        picked = self._sample(len(graphs.pairs[0]))
-        likers, others = graphs.pairs[0][picked], self._sample(graphs.items)
+        picked = self.draw(len(graphs.pairs[0]))
+        likers, others = graphs.pairs[0][picked], self.draw(graphs.items)
         users, left, user_draws = likers.unique(True, True, True)
         both = torch.cat([graphs.pairs[1][picked], others])
         items, right, item_draws = both.unique(True, True, True)

@@ -10,7 +10,7 @@ from training.data.dataset import Matrix, build_dataset, emptied
 from training.data.friend_signal import friend_signal, verdict
 from training.data.inputs import read_inputs, read_test
 from training.data.sources import Sources
-from training.embeddings.memory import check_memory
+from training.embeddings.memory import with_room_for
 from training.embeddings.shard import Shard, join
 from training.evaluation import methods, protocols
 from training.evaluation.page import render
@@ -40,7 +40,7 @@ def compare(
     with join(device) as shard:
         if shard.size > 1:
             raise InputError("`compare` runs in one process: start it without torchrun")
-        check_memory(dataset, settings, shard)
+        shard = with_room_for(dataset, settings, shard)
         say("Known users:")
         fitted, choice = _fit_methods(holdout.train, dataset.follows, settings, seed, shard)
         groups = protocols.known_users(fitted, holdout, dataset.follows)
