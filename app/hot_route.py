@@ -12,6 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
+from app.bodies import bounded_body
 from app.problems import ProblemError, invalid
 from app.routing import ApiRoute, Running, query_values
 from app.schemas import Id
@@ -75,7 +76,7 @@ class HotRoute(ApiRoute):
             arguments += self._read_query(scope["query_string"])
             if self._validate_body:
                 place = "body"
-                arguments.append(self._validate_body(await request.body()))
+                arguments.append(self._validate_body(await bounded_body(request)))
         except ValidationError as error:
             faults = error.errors(include_url=False, include_context=False, include_input=False)
             raise invalid(faults, place) from None

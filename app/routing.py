@@ -10,6 +10,7 @@ from fastapi.dependencies.models import Dependant
 from fastapi.routing import APIRoute, RouteContext, iter_route_contexts
 from pydantic_core import from_json
 
+from app.bodies import bounded_body
 from app.problems import ProblemError
 from app.schemas import Problem
 from app.service import Service
@@ -78,7 +79,7 @@ class _JsonRequest(Request):
 
     async def json(self) -> Any:
         try:
-            return from_json(await self.body(), allow_inf_nan=False)
+            return from_json(await bounded_body(self), allow_inf_nan=False)
         except ValueError as error:
             raise ProblemError(422, f"body: Invalid JSON: {error}") from None
 

@@ -52,6 +52,7 @@ Time = Annotated[int, PlainValidator(_milliseconds, json_schema_input_type=datet
 Id = Annotated[str, Field(min_length=1, max_length=limits.MAX_ID_LENGTH, pattern=_NO_NUL)]
 JsonId = Annotated[Id, BeforeValidator(_digits, json_schema_input_type=Id | int)]
 Ids = Annotated[list[JsonId], Field(max_length=limits.MAX_IDS, fail_fast=True)]
+QueryIds = Annotated[list[Id], Field(fail_fast=True)]
 Categories = Annotated[list[Id], Field(max_length=limits.MAX_CATEGORIES, fail_fast=True)]
 K = Annotated[int, Field(ge=1, le=limits.MAX_K, description="How many to return.")]
 JsonK = Annotated[K, Field(strict=True)]
@@ -69,7 +70,7 @@ class CountQuery(BaseModel):
 
 
 class FilterQuery(CountQuery):
-    exclude: list[Id] = Field(default_factory=list, description="Items to leave out.")
+    exclude: QueryIds = Field(default_factory=list, description="Items to leave out.")
     category: Categories = Field(default_factory=list, description="Only items in any of these.")
     exclude_category: Categories = Field(
         default_factory=list, description="No item in any of these."
@@ -85,7 +86,7 @@ class ListQuery(PageQuery):
 
 
 class PeopleQuery(CountQuery):
-    exclude: list[Id] = Field(default_factory=list, description="Users to leave out.")
+    exclude: QueryIds = Field(default_factory=list, description="Users to leave out.")
 
 
 class FindQuery(CountQuery):

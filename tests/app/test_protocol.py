@@ -73,3 +73,43 @@ def test_a_compressed_body_is_a_415(reader):
         reader.post("/users", content=gzip.compress(b"{}"), headers={"content-encoding": "gzip"}),
         415,
     )
+
+
+def keys(count, value="0"):
+    return "{" + ",".join(f'"{n:x}":{value}' for n in range(count)) + "}"
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        (lambda: keys(650_000), "Too many"),
+        (lambda: keys(20_000, '{"a":0}'), "at most 100 keys"),
+        (lambda: f'[{{"user":"a\\\\"}},{keys(20_000)}]', "at most 100 keys"),
+        (lambda: '{"items":[' + "[[[[]]]]," * 800_000 + "0]}", "Too many"),
+    ],
+    ids=["keys", "keys between objects", "keys in a row", "nested lists"],
+)
+def test_every_call_refuses_a_costly_body_before_validating_it(reader, body, cause):
+    paths, content = ok(reader.get("/openapi.json"))["paths"], body()
+    calls = [
+        (m, path) for path in paths for m, call in paths[path].items() if "requestBody" in call
+    ]
+    assert len(calls) >= 6
+    for method, path in calls:
+        assert cause in problem(reader.request(method, path, content=content), 422)
+
+
+@pytest.mark.parametrize(
+    ("path", "name"), [("/latest", "exclude"), ("/trending", "exclude"), ("/latest", "category")]
+)
+def test_a_repeated_parameter_is_refused_at_its_first_fault(reader, path, name):
+    assert problem(reader.get(path, params={name: [""] * 900}), 422).count("query.") == 1
+
+
+def test_the_fullest_valid_body_is_taken_whatever_its_strings_hold(models):
+    title = '\\"{[:' * 30 + "\\"
+    row = {"title": title, "categories": ["{"], "hidden": False, "author": ":", "published": 1}
+    with Server(models) as server:
+        rows = [row | {"id": n} for n in range(10_000)]
+        assert ok(server.http.put("/items", json=rows)) == {"accepted": 10_000}
+        assert ok(server.http.get("/items/9999"))["title"] == title
