@@ -29,7 +29,7 @@ def _marks(body: bytes) -> bytes:
     unescaped = body.replace(rb"\\", b"").replace(rb"\"", b"")
     marks = np.frombuffer(unescaped.translate(None, _NOT_MARKS), np.uint8)
     is_quote = marks == ord('"')
-    return marks[~(is_quote | np.logical_xor.accumulate(is_quote))].tobytes()
+    return bytes(marks[~(is_quote | np.logical_xor.accumulate(is_quote))])
 
 
 def _check_shape(marks: bytes) -> None:

@@ -1,15 +1,23 @@
-"""The one way that kernels are compiled."""
+"""The one way that kernels are compiled, and where the result is kept."""
 
+import atexit
+import os
+import shutil
+import tempfile
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from llvmlite.binding import get_host_cpu_features
 from numba.extending import is_jitted
 from xxhash import xxh32_hexdigest
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+_PORTABLE_CPU = "x86-64-v3"  # Intel's and AMD's since about 2015
+_ITS_FEATURES = ("avx2", "bmi", "bmi2", "f16c", "fma", "lzcnt", "movbe")
 
 
 def kernel(function: Function) -> Function:
@@ -19,7 +27,11 @@ def kernel(function: Function) -> Function:
         cache=True, nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy"
     )
     function.__qualname__ += _digest_of_imports(function.__globals__)
-    return cast(Function, compile_(function))
+    try:
+        return cast(Function, compile_(function))
+    except RuntimeError:  # numba can write neither beside the source nor in a home folder
+        _use_a_temporary_cache()
+        return cast(Function, compile_(function))
 
 
 def _digest_of_imports(names: dict[str, Any]) -> str:
@@ -33,3 +45,38 @@ def _digest_of_imports(names: dict[str, Any]) -> str:
 @cache
 def _source(file: str) -> str:
     return Path(file).read_text("utf-8")
+
+
+def _configure(**variables: str) -> None:
+    """Through the environment, so that child processes share the cache."""
+    os.environ.update(variables)
+    numba.config.reload_config()
+
+
+def _use_a_temporary_cache() -> str:
+    """A new, private folder, since numba runs whatever it finds in its cache."""
+    folder = tempfile.mkdtemp(prefix="socialjgcf-kernels-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    _configure(NUMBA_CACHE_DIR=folder)
+    return folder
+
+
+def _copy_a_read_only_cache() -> None:
+    """numba does not even read a cache that it cannot write, such as the one in the image."""
+    given = numba.config.CACHE_DIR
+    if given and not os.access(given, os.W_OK) and (files := [*Path(given).glob("*/*.nb[ic]")]):
+        copy = _use_a_temporary_cache()
+        for file in files:
+            Path(copy, file.parent.name).mkdir(exist_ok=True)
+            shutil.copyfile(file, Path(copy, file.relative_to(given)))
+
+
+def _compile_for_many_cpus() -> None:
+    """numba's cache is for one exact model of CPU, and an image seldom runs where it was built."""
+    if all(map(get_host_cpu_features().get, _ITS_FEATURES)):
+        _configure(NUMBA_CPU_NAME=_PORTABLE_CPU, NUMBA_CPU_FEATURES="")
+
+
+_copy_a_read_only_cache()
+if os.environ.get("PORTABLE_KERNELS") == "1":
+    _compile_for_many_cpus()

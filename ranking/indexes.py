@@ -14,7 +14,7 @@ from common.arrays import Floats
 from model_store.model import StoredIndex
 from ranking.scan import Shortlist
 
-_MOST_FLAT_BYTES = 2**19  # a flat index of more is slower than one of codes
+_MOST_FLAT_BYTES = 750_000  # a flat index of more is slower than one of codes
 _FEWEST_CLUSTERED = 50_000  # rows
 _TRAINING_ROWS = 2_000
 _GPU_SHORTLIST = 512
