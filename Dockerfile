@@ -18,7 +18,7 @@ FROM base AS train
 ARG TORCH_INDEX=https://download.pytorch.org/whl/cpu
 RUN pip install --constraint /src/constraints.txt ${TORCH_INDEX:+--index-url $TORCH_INDEX} torch \
     && pip install --constraint /src/constraints.txt "/src[train]"
-RUN python /src/deploy/warm_kernels.py
+RUN python /src/deploy/warm_kernels.py && rm -rf /tmp/*
 USER 10001
 CMD ["train"]
 

@@ -27,7 +27,7 @@ def database_url(request):
 
 @pytest.fixture
 def db(request):
-    """The page's tables, holding the demo's community and one account that has done nothing."""
+    """The page's tables, with the demo's community, a block, and an idle account."""
     demo = demo_tables()
     likes, links, posts = demo["interactions"], demo["friends"], demo["items"]
     links = links.with_columns(kind=pl.lit("follow"), time=pl.lit(likes["time"].min()))
@@ -38,6 +38,7 @@ def db(request):
         for table, rows in {"users": users, "posts": posts, "likes": likes, "links": links}.items():
             with db.cursor().copy(f"COPY {table} FROM STDIN CSV HEADER") as copy:
                 copy.write(rows.write_csv())
+        db.execute("INSERT INTO links VALUES ('chess-2', 'jazz-9', 'block')")
         yield db
 
 
@@ -74,6 +75,7 @@ def test_the_page_takes_a_backend_to_a_home_feed(
     train()
     server = HttpProcess(["sh", "-c", serve], port, env=variables, cwd=tmp_path)
     with server, backend.service as http:
+        assert held("chess-2")["blocks"] == ["jazz-9"]
         backend.sign_up(db, "a/b", ["jazz-1", "jazz-2", "jazz-3"])
         first, _ = backend.home_feed(db, "a/b")
         assert [post for post, _ in first] == listed(http, "a/b") != listed(http, "chess-1")
