@@ -230,6 +230,14 @@ class Service:
         await asyncio.gather(*(self.store.write(Change(erase=user)) for user in lost))
 
 
+def in_step_with_others() -> Awaitable[None]:
+    """Lets the requests that shared a read all be ranked, before any is answered.
+
+    Ranking and sending each fill the processor's caches, so doing each in a run is much quicker.
+    """
+    return asyncio.sleep(0)
+
+
 async def _attempt(follow: Callable[[], Awaitable[None]]) -> None:
     try:
         await follow()

@@ -4,7 +4,6 @@ import asyncio
 import re
 from collections.abc import AsyncIterator, Awaitable, Sequence
 from importlib.resources import files
-from itertools import islice
 from typing import Any, TypeVar, cast
 from urllib.parse import parse_qs, urlsplit
 
@@ -16,7 +15,6 @@ from redis.exceptions import ReadOnlyError
 from common.errors import InputError, StateUnavailableError
 from common.events import Kind, Value
 from live_state import events
-from live_state.batching import Batcher
 from live_state.events import Change, Cursor, Event, Head, Identity, Key, News, Range, Receipt
 from live_state.migration import OldField
 from live_state.store import PIECE, Store
@@ -58,7 +56,6 @@ class RedisStore(Store):
         database = "".join(f"/{number}" for number in in_query) or parts.path
         super().__init__(f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{database}")
         self._script = self._redis.register_script(_script())
-        self._reads = Batcher(self._read_together)
 
     async def _ask(self, request: Awaitable[Result], seconds: float = _TIMEOUT) -> Result:
         try:
@@ -104,19 +101,11 @@ class RedisStore(Store):
         await self._redis.aclose()
 
     async def head(self) -> Head | None:
-        head, _ = await self._call("read", [])
-        return Head(*head) if head else None
+        return (await self._read([]))[0]
 
-    async def read(self, ranges: Sequence[Range]) -> tuple[Head, list[list[Event]]]:
-        return await self._reads.submit(ranges)
-
-    async def _read_together(
-        self, calls: list[Sequence[Range]]
-    ) -> list[tuple[Head, list[list[Event]]]]:
-        fields, found = await self._call("read", [one for ranges in calls for one in ranges])
-        head = self.verified(Head(*fields) if fields else None)
-        remaining = ([*map(Event._make, rows)] for rows in found)
-        return [(head, list(islice(remaining, len(ranges)))) for ranges in calls]
+    async def _read(self, ranges: Sequence[Range]) -> tuple[Head | None, list[list[Event]]]:
+        head, found = await self._call("read", ranges)
+        return Head(*head) if head else None, found
 
     async def look_up(self, keys: Sequence[Key]) -> list[Event | None]:
         return [Event(*row) if row else None for row in await self._call("look_up", keys)]

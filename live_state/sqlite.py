@@ -7,7 +7,7 @@ import sqlite3
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
-from functools import cache, lru_cache, partial
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -86,7 +86,7 @@ def _range_query(kinds: str, newest_first: bool) -> str:
     listed = ", ".join(f"'{kind}'" for kind in kinds)
     order = "sequence DESC" if newest_first else "kind, sequence"
     where = f"WHERE user = ? AND kind IN ({listed}) AND sequence > ? ORDER BY {order} LIMIT ?"
-    return f"SELECT {_HEAD}, {_EVENTS % f'INDEXED BY records {where}'}"
+    return f"SELECT {_EVENTS % f'INDEXED BY records {where}'}"
 
 
 @lru_cache(1)
@@ -153,11 +153,11 @@ class SqliteStore(Store):
     def _failure(self, error: Exception) -> StateUnavailableError:
         return StateUnavailableError(f"the state file {self._path} is not usable: {error}")
 
-    def _one(self, query: str, values: Any = ()) -> Any:
+    def _one(self, query: str, values: Any = (), on: sqlite3.Connection | None = None) -> Any:
         if self._file is None:
             self.verified(None)
         try:
-            return self._reader.execute(query, values).fetchone()
+            return (on or self._reader).execute(query, values).fetchone()
         except sqlite3.Error as error:
             raise self._failure(error) from error
 
@@ -195,23 +195,30 @@ class SqliteStore(Store):
             await self.aclose()
             raise self._failure(error) from error
 
-    async def read(self, ranges: Sequence[Range]) -> tuple[Head, list[list[Event]]]:
-        head, found = None if ranges else self._one(f"SELECT {_HEAD}")[0], []
-        for user, kinds, after, limit, newest_first in ranges:
-            head, rows = self._one(_range_query(kinds, newest_first), (user, after, limit))
-            found.append([] if rows == "[]" else [*map(Event._make, orjson.loads(rows))])
-        return self.verified(_parse_head(head)), found
+    async def _read(self, ranges: Sequence[Range]) -> tuple[Head | None, list[list[Event]]]:
+        self._one("BEGIN")  # one snapshot, and one round of locking
+        try:
+            head = _parse_head(self._one(f"SELECT {_HEAD}")[0])
+            texts = [
+                self._one(_range_query(kinds, newest_first), (user, after, limit))[0]
+                for user, kinds, after, limit, newest_first in ranges
+            ]
+        finally:
+            self._reader.rollback()
+        return head, [*map(orjson.loads, texts)]
 
     async def look_up(self, keys: Sequence[Key]) -> list[Event | None]:
         rows = orjson.loads(self._one(LOOK_UP, [as_json(keys)])[0])
         return [*map({(row[0], row[2], row[3]): Event(*row) for row in rows}.get, keys)]
 
     async def news(self, cursor: Cursor, limit: int) -> News:
-        ask = partial(self._one, _NEWS, cursor._asdict() | {"limit": limit})
+        values = cursor._asdict() | {"limit": limit}
         if limit > PIECE and self._file:  # so long that the caller has better to do than wait
-            found = await asyncio.get_running_loop().run_in_executor(self._thread, ask)
+            found = await asyncio.get_running_loop().run_in_executor(
+                self._thread, self._one, _NEWS, values, self._writer
+            )
         else:
-            found = ask()
+            found = self._one(_NEWS, values)
         head, rewound, *events = found
         return News(self.verified(_parse_head(head)), bool(rewound), *map(orjson.loads, events))
 

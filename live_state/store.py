@@ -1,10 +1,10 @@
 """The interface that SQLite and Redis share."""
 
-import asyncio
 import secrets
 import time
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Sequence
+from itertools import islice
 from typing import Self
 
 from common.errors import InputError, StateLostError, StateUnavailableError
@@ -38,7 +38,7 @@ class Store(ABC):
         # The state that this must be. If None, opening takes any, or starts one.
         self.expected: Identity | None = None
         self._highest_sequence = 0
-        self._writes = Batcher(self._commit_together)
+        self._writes, self._reads = Batcher(self._commit_together), Batcher(self._read_together)
 
     async def __aenter__(self) -> Self:
         await self.open()
@@ -104,12 +104,17 @@ class Store(ABC):
             head = self.verified(await self.head())  # raises, unless the new state may be used
             self.expected = head.identity
 
-    async def record(self, user: str, kinds: str, after: int) -> tuple[Head, list[Event]]:
-        """All of a user's events of these kinds, however many, read in pieces."""
-        head, (events,) = await self.read([Range(user, kinds, after, PIECE)])
-        if len(events) == PIECE:
-            events = await self.whole(Range(user, kinds, after, PIECE), events)
-        return head, events
+    def read(self, ranges: Sequence[Range]) -> Awaitable[tuple[Head, list[list[Event]]]]:
+        """The events in each range, as of one head. Calls made together share a round trip."""
+        return self._reads.submit(ranges)
+
+    async def _read_together(
+        self, calls: list[Sequence[Range]]
+    ) -> list[tuple[Head, list[list[Event]]]]:
+        found_head, found = await self._read([one for ranges in calls for one in ranges])
+        head = self.verified(found_head)
+        remaining = iter([[*map(Event._make, rows)] if rows else [] for rows in found])
+        return [(head, list(islice(remaining, len(ranges)))) for ranges in calls]
 
     async def whole(self, asked: Range, events: list[Event]) -> list[Event]:
         """The rest of a range whose first piece, `events`, reached its limit."""
@@ -117,7 +122,6 @@ class Store(ABC):
             return events
         for kind in asked.kinds[asked.kinds.index(events[-1].kind) :]:
             while True:
-                await asyncio.sleep(0)  # other requests get their turn
                 after = events[-1].sequence if events[-1].kind == kind else asked.after
                 _, (piece,) = await self.read([Range(asked.user, kind, after, PIECE)])
                 events += piece
@@ -130,8 +134,8 @@ class Store(ABC):
         """Not verified. None if there is no state here."""
 
     @abstractmethod
-    async def read(self, ranges: Sequence[Range]) -> tuple[Head, list[list[Event]]]:
-        """The events in each range, in one round trip."""
+    async def _read(self, ranges: Sequence[Range]) -> tuple[Head | None, list[list[Event]]]:
+        """The events are plain lists."""
 
     @abstractmethod
     async def look_up(self, keys: Sequence[Key]) -> list[Event | None]: ...

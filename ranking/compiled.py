@@ -22,9 +22,21 @@ _ITS_FEATURES = ("avx2", "bmi", "bmi2", "f16c", "fma", "lzcnt", "movbe")
 
 def kernel(function: Function) -> Function:
     """Compile on first use and keep the result on disk. Kernels run without the GIL."""
+    return _compiled(function)
+
+
+def leaf(function: Function) -> Function:
+    """A kernel that makes no array and returns none, for others' inner loops.
+
+    It counts no references to its arguments, which can take longer than its work.
+    """
+    return _compiled(function, _nrt=False, forceinline=True)
+
+
+def _compiled(function: Function, **options: bool) -> Function:
     # Reordering sums lets them use SIMD. Full fastmath would also assume away infinities.
     compile_ = numba.njit(
-        cache=True, nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy"
+        cache=True, nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy", **options
     )
     function.__qualname__ += _digest_of_imports(function.__globals__)
     try:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from common.arrays import NO_ROWS, Floats, Keys, Mask, Rows
-from ranking.compiled import kernel
+from ranking.compiled import kernel, leaf
 from ranking.primitives import insert, mark
 
 Bits = NDArray[np.uint8]
@@ -63,7 +63,7 @@ def _bits(rows: Rows) -> Bits:
     return bits
 
 
-@kernel
+@leaf
 def is_allowed(bits: Bits, row: int) -> bool:
     return len(bits) == 0 or (row >> 3 < len(bits) and bits[row >> 3] >> (row & 7) & 1 == 1)
 

@@ -9,7 +9,7 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from common.arrays import Floats, Rows
-from ranking.compiled import kernel
+from ranking.compiled import leaf
 
 _CACHE_LINE = 64
 
@@ -26,7 +26,7 @@ def _prefetch(_: Any, address: Any) -> Any:
     return types.void(address), emit
 
 
-@kernel
+@leaf
 def prefetch(table: NDArray[Any], row: int) -> None:
     """Start reading a row that is needed soon. Waiting for memory is most of a list's time."""
     start = np.int64(table.ctypes.data) + row * table.strides[0]
@@ -34,7 +34,7 @@ def prefetch(table: NDArray[Any], row: int) -> None:
         _prefetch(start + offset)
 
 
-@kernel
+@leaf
 def product(table: NDArray[Any], row: int, vector: Floats) -> np.float32:
     """`table[row] @ vector`."""
     total = np.float32(0)
@@ -43,7 +43,7 @@ def product(table: NDArray[Any], row: int, vector: Floats) -> np.float32:
     return total
 
 
-@kernel
+@leaf
 def length(vector: Floats) -> np.float32:
     """Never quite zero, to divide by."""
     squares = np.float32(1e-24)
@@ -52,13 +52,13 @@ def length(vector: Floats) -> np.float32:
     return np.float32(np.sqrt(squares))
 
 
-@kernel
+@leaf
 def add_row(total: Floats, weight: np.float32, table: Floats, row: int) -> None:
     for column in range(len(total)):
         total[column] += weight * table[row, column]
 
 
-@kernel
+@leaf
 def insert(rows: Rows, keys: Floats, found: int, row: int, key: np.float32) -> int:
     """Put a row among the `found` best so far, after any of the same key. Returns their new number.
 
@@ -72,7 +72,7 @@ def insert(rows: Rows, keys: Floats, found: int, row: int, key: np.float32) -> i
     return min(found + 1, len(rows))
 
 
-@kernel
+@leaf
 def mark(marks: Rows, rows: Rows, value: int) -> None:
     for row in rows:
         if row < len(marks):

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from common.arrays import Codes, Floats, Rows
-from ranking.compiled import kernel
+from ranking.compiled import kernel, leaf
 from ranking.filters import Rules, is_allowed
 from ranking.primitives import length, mark, prefetch, product
 
@@ -114,12 +114,12 @@ def top(
     return top_rows[:k], top_scores[:k]
 
 
-@kernel
+@leaf
 def _beats(top_rows: Rows, top_scores: Floats, row: int, score: np.float32) -> bool:
     return bool(score > top_scores[-1] or (score == top_scores[-1] and row < top_rows[-1]))
 
 
-@kernel
+@leaf
 def _keep(top_rows: Rows, top_scores: Floats, row: int, score: np.float32) -> None:
     if _beats(top_rows, top_scores, row, score):
         place = len(top_rows) - 1

@@ -77,13 +77,13 @@ class Similar:
         def search(count: int, filters: Filters) -> Ranked:
             return scorer.for_items.top(query, count, filters)
 
-        alike = self._new_and_alike(row, unit_rows(query.vector), filters)
+        alike = self._new_and_alike(row, query.vector, filters)
         rows, scores = search(_HEAD if len(alike) else k, filters)
         return self._ranker.continued(
             Ranked(introduced(rows, alike), scores), k, filters, search
         ), True
 
-    def _new_and_alike(self, row: int, taste: Floats, filters: Filters) -> Rows:
+    def _new_and_alike(self, row: int, query: Floats, filters: Filters) -> Rows:
         """New items that share a liker or a category with this one, the most alike first."""
         catalog, timeline = self._catalog, self._timeline
         if not (catalog.dates or catalog.size > catalog.trained):
@@ -93,6 +93,7 @@ class Similar:
         newest = newest[catalog.categories.share_one(row, newest)]
         rows = np.array([*dict.fromkeys(np.concatenate([*theirs, newest]).tolist())], np.int32)
         rows = rows[catalog.are_new(rows) & filters.admit(rows)][:_MOST_COMPARED]
+        taste = unit_rows(query)
         likeness = np.array([self.taste_of(other) @ taste for other in rows.tolist()])
         order = np.argsort(-likeness, kind="stable")
         return rows[order[likeness[order] >= _LEAST_LIKENESS]]

@@ -18,7 +18,7 @@ from common.events import NO_TIME, VIEW_STRENGTH
 from common.limits import MAX_NEW_ITEMS, MAX_NEW_USERS
 from live_state.events import ACTIVITY_WINDOW
 from model_store.model import Model
-from ranking.compiled import kernel
+from ranking.compiled import kernel, leaf
 
 # An entry's columns. Entry 0 is never used, so that 0 can mean none, and USER holds a slot plus 1.
 USER, ITEM, CLOCK, IS_VIEW, USERS_EARLIER, USERS_LATER, ITEMS_EARLIER, ITEMS_LATER = range(8)
@@ -125,7 +125,7 @@ class Timeline:
         return _active_items(self.entries, self.first_live, self.position, count)
 
 
-@kernel
+@leaf
 def _weigh(state: State, entry: int, sign: float) -> None:
     """Add an entry to its item's counts, or take it away."""
     entries, _, items, half_lives, changed = state
@@ -145,7 +145,7 @@ def _weigh(state: State, entry: int, sign: float) -> None:
         item[:HALF_LIVES] = 0
 
 
-@kernel
+@leaf
 def _link(state: State, entry: int, slot: int, row: int, clock: int, is_view: bool) -> None:
     entries, users_latest, items, _, _ = state
     mine, theirs, own = users_latest[slot], int(items[row, LATEST]), entries[entry]
@@ -161,7 +161,7 @@ def _link(state: State, entry: int, slot: int, row: int, clock: int, is_view: bo
     _weigh(state, entry, 1.0)
 
 
-@kernel
+@leaf
 def _unlink(state: State, entry: int) -> None:
     entries, users_latest, items, _, _ = state
     own = entries[entry]
@@ -191,7 +191,7 @@ def _start(state: State, users: Rows, rows: Rows, are_views: NDArray[np.bool_]) 
     state[4][0] = 0
 
 
-@kernel
+@leaf
 def _evict(state: State, first_live: int, old_position: int, position: int) -> None:
     for passed in range(max(old_position, position - ACTIVITY_WINDOW) + 1, position + 1):
         entry = first_live + passed % ACTIVITY_WINDOW
@@ -199,7 +199,7 @@ def _evict(state: State, first_live: int, old_position: int, position: int) -> N
             _unlink(state, entry)
 
 
-@kernel
+@leaf
 def _find(state: State, slot: int, row: int) -> int:
     """The pair's entry, or 0. It is in both lists, so the shorter one settles it."""
     entries, users_latest, items, _, _ = state

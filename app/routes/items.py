@@ -12,6 +12,7 @@ from app.problems import ProblemError
 from app.replies import JsonReply, no_content
 from app.routing import Running, api_router
 from app.schemas import Id
+from app.service import in_step_with_others
 from common.events import Kind, Value
 from live_state.events import Change
 from ranking.recommender import Recommender
@@ -109,6 +110,7 @@ async def similar_items(
     ranked, is_known = recommender.similar.rank(
         row, query.k, recommender.narrowed(filters, query.exclude)
     )
+    await in_step_with_others()
     return JsonReply(
         {
             "item_id": id,

@@ -13,7 +13,7 @@ from app.hot_route import hot
 from app.problems import ProblemError, unknown_user
 from app.replies import JsonReply
 from app.routing import Running, api_router
-from app.service import Service
+from app.service import Service, in_step_with_others
 from common import limits
 from common.arrays import NO_ROWS
 from model_store.vocabulary import FINGERPRINT_BYTES, fingerprints
@@ -38,6 +38,7 @@ async def _list_for(
     k: int,
     filters: Filters,
     explain: bool = False,
+    in_step: bool = True,
 ) -> dict[str, Any]:
     profile = person.profile
     if profile.other_follows:
@@ -46,6 +47,8 @@ async def _list_for(
         ranked = await service.aside(recommender.ranker.rank, profile, k, filters)
     else:
         ranked = recommender.ranker.rank(profile, k, filters)
+        if in_step:
+            await in_step_with_others()
     items, source = recommender.described(ranked), recommender.scorer.source(profile)
     if explain:
         sources, person = (recommender.model, recommender.people), Person(profile, person.edits)
@@ -161,7 +164,7 @@ async def recommend_for_many(service: Running, body: schemas.BatchRequest) -> Re
     filters = await _body_filters(service, recommender, body)
     async for user, events in recommender.reader.each_record(body.users):
         if person := await service.run(len(events), recommender.people.resolve, user, events):
-            result = await _list_for(service, recommender, person, body.k, filters)
+            result = await _list_for(service, recommender, person, body.k, filters, in_step=False)
         else:
             result = {"user_id": user, "error": unknown_user(user).document()}
         # Encoded at once, or the garbage collector would stop everyone to walk the pile.

@@ -10,7 +10,7 @@ import numpy as np
 from common.arrays import NO_ROWS, Floats, Rows
 from model_store.model import Model
 from ranking.catalog import Catalog
-from ranking.compiled import kernel
+from ranking.compiled import kernel, leaf
 from ranking.filters import Filters, best
 from ranking.profile import Profile
 from ranking.search import Query, Scratch
@@ -75,7 +75,7 @@ def distinct(rows: Rows, marks: Rows) -> Rows:
     return kept[:found]
 
 
-@kernel
+@leaf
 def gather(rows: Rows, sums: Floats, wanted: Rows, marks: Rows, out: Floats) -> None:
     """Copies (rows, n) sums into the (n, wanted) `out`, for the wanted rows that have any."""
     for place in range(len(wanted)):

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from common.arrays import Floats, Mask, Rows
 from common.events import VIEW_STRENGTH
 from model_store.model import LONG_AGO
-from ranking.compiled import kernel
+from ranking.compiled import kernel, leaf
 from ranking.filters import Filters, best, first
 from ranking.primitives import prefetch
 from ranking.search import Ranked
@@ -184,7 +184,7 @@ def _decayed(
     return found
 
 
-@kernel
+@leaf
 def _likes_and_age(
     entries: Entries, items: Items, trained: tuple[Floats, Rows], now: int, row: int
 ) -> tuple[np.float32, np.float32]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from common.arrays import NO_FLOATS, NO_ROWS, Floats, Offsets, Rows, unit_rows
 from model_store.model import Tables
-from ranking.compiled import kernel
+from ranking.compiled import kernel, leaf
 from ranking.primitives import add_row, length, prefetch
 from ranking.profile import NewFollows, Profile
 
@@ -97,12 +97,12 @@ def _terms(
     return terms
 
 
-@kernel
+@leaf
 def _share(their_follows: int) -> np.float32:
     return np.float32(np.float32(their_follows + 1) ** np.float32(FOLLOW_SHARE_POWER))
 
 
-@kernel
+@leaf
 def _history(items: Items, likes: Rows, strengths: Floats, out: Floats) -> None:
     """One propagation step from a user's items, scaled to length 1. `out` starts as zeros."""
     vectors, weights, gain = items
