@@ -24,7 +24,7 @@ class WeightedFusion(nn.Module):
         self.logit = nn.Parameter(torch.tensor(beta).logit(1e-6), requires_grad=learned)
 
     def forward(self, social: Tensor, interaction: Tensor) -> Tensor:
-        return torch.lerp(interaction, social, self.logit.sigmoid())
+        return torch.lerp(interaction, social, self.logit.sigmoid().to(social.dtype))
 
 
 class GraphSageFusion(nn.Module):
@@ -97,17 +97,21 @@ class Network(nn.Module):
             total = total + layer
         return total.index_select(0, rows) / (self.settings.order + 1)
 
-    def forward(self, users: Tensor, items: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(
+        self, users: Tensor, items: Tensor, precision: torch.dtype = torch.float32
+    ) -> tuple[Tensor, Tensor]:
         """The final vectors of these users and items: the band-stop half, then the band-pass."""
         graphs, nodes = self.graphs, torch.cat([users, items + self.graphs.users])
         if self.settings.model == "sociallgn":
             final = self._fused_at_every_layer(nodes)
         else:
-            final = self._filtered(self.embeddings, graphs.interaction, nodes)
+            final = self._filtered(
+                table := self.embeddings.to(precision), graphs.interaction, nodes
+            )
         user_vectors, item_vectors = final.split([len(users), len(items)])
         if self.settings.model == "socialjgcf" and graphs.friends.nnz:
             own = self.social_embeddings
-            table = self.embeddings[: graphs.users] if own is None else own
+            table = table[: graphs.users] if own is None else own.to(precision)
             user_vectors = self.fusion(self._filtered(table, graphs.social, users), user_vectors)
         return user_vectors, item_vectors
 

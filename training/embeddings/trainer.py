@@ -40,6 +40,11 @@ class Trainer:
         self.optimizer = torch.optim.Adam(
             self.network.parameters(), settings.learning_rate, fused=True
         )
+        # A step mostly waits for memory, so half the bits take little over half the time. Small
+        # steps and learned fusions need them all, and it has not been tried on a GPU.
+        is_coarse = settings.recipe == "fast" and settings.fusion == "fixed"
+        is_coarse &= settings.model != "sociallgn" and shard.device.type == "cpu"
+        self._precision = torch.bfloat16 if is_coarse else torch.float32
         # All processes must draw the same batches. So they draw on the CPU, since one seed gives
         # different numbers on different models of GPU.
         self.sampler = torch.Generator().manual_seed(seed)
@@ -57,7 +62,7 @@ class Trainer:
         users, left, user_draws = likers.unique(True, True, True)
         both = torch.cat([graphs.pairs[1][picked], others])
         items, right, item_draws = both.unique(True, True, True)
-        user_vectors, item_vectors = network(users, items)
+        user_vectors, item_vectors = network(users, items, self._precision)
         scores = pair_scores(user_vectors, item_vectors, left.repeat(2), right)
         positive, negative = shard.total(scores).chunk(2)
         # An "other" that the user likes too is rare, but scores so high that it would weigh a lot.
@@ -113,7 +118,8 @@ class Trainer:
 
     @torch.no_grad()
     def vectors(self) -> Vectors:
-        """The final vectors, whole, in the first process."""
+        """The final vectors, whole, in the first process. Any later step starts Adam afresh."""
+        self.optimizer.state.clear()  # to make room
         graphs, shard, size = self.graphs, self.graphs.shard, self.settings.embedding_size
         everyone = (torch.arange(n, device=shard.device) for n in (graphs.users, graphs.items))
         users, items = self._final(*everyone)
