@@ -18,8 +18,8 @@ def get(path):
     return f"GET\t{path}\t"
 
 
-def post(path, body):
-    return f"POST\t{path}\t{json.dumps(body)}"
+def post(path, body, method="POST"):
+    return f"{method}\t{path}\t{json.dumps(body)}"
 
 
 def wrk(server, requests, seconds=2, connections=16, during=None):

@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 import psutil
 
 from benchmarks.commands import row, train
-from benchmarks.data import PUBLIC, WORK, dataset
+from benchmarks.data import WORK, dataset
 from benchmarks.load import get, post, wrk
 from benchmarks.replay import timed
 from model_store.versions import ModelFolder
@@ -70,6 +70,21 @@ class Workload:
             ],
         )
 
+    def other_calls(self, http):
+        users, follow = self.changed[:500], "/users/{}/follows/{}".format
+        pages = {user: ok(http.get(f"/users/{user}/recommendations")) for user in users}
+        after = "/users/{}/recommendations?cursor={}".format
+        yield "A second page", [get(after(u, page["next_cursor"])) for u, page in pages.items()]
+        yield "exclude_category", self.lists(users, "exclude_category={}")
+        yield "With reasons", self.lists(users, "explain=true")
+        visitors = (
+            {"follows": self.random.sample(users, 5), "items": [self.item()]} for _ in users
+        )
+        yield "Visitors", [post("/recommendations", body) for body in visitors]
+        yield "Latest", [get("/latest")]
+        pairs = (self.random.sample(self.trained, 2) for _ in range(20_000))
+        yield "Follows", [post(follow(*pair), None, "PUT") for pair in pairs]
+
     def before_sign_ups(self):
         """A sign-up changes its friends too, and they would no longer count as merely trained."""
         yield "Trained users", self.lists(self.trained)
@@ -96,9 +111,17 @@ def own_folder(models):
     return folder
 
 
-def beside(empty, server, requests, rounds):
+def yardsticks(data):
+    port = free_port()
+    command = [sys.executable, "-m", "benchmarks.peers", data.models, port]
+    return HttpProcess(command, port, ready="/empty")
+
+
+def beside(empty, server, requests, rounds, seconds=2):
     """Our share of the empty route's rate. The two alternate, and the median round counts."""
-    pairs = [(wrk(server, requests, 2), wrk(empty, [get("/empty")], 1)) for _ in range(rounds)]
+    pairs = [
+        (wrk(server, requests, seconds), wrk(empty, [get("/empty")], 1)) for _ in range(rounds)
+    ]
     pairs.sort(key=lambda pair: pair[0].per_second / pair[1].per_second)
     ours, yardstick = pairs[rounds // 2]
     return ours, ours.per_second / yardstick.per_second
@@ -111,7 +134,7 @@ def report(name, store, label, load, share):
 
 def throughput(data, work, peers, store, state):
     models = own_folder(data.models)
-    rounds = 3 if data.name in PUBLIC else 1
+    rounds = 3 if data.name == "epinions" else 1
     with Server(models, "--state", state) as server:
         for label, requests in work.before_sign_ups():
             report(data.name, store, label, *beside(peers, server, requests, rounds))
@@ -152,10 +175,17 @@ def throughput(data, work, peers, store, state):
         work.prepare(server.http)
         for label, requests in work.after_sign_ups():
             report(data.name, store, label, *beside(peers, server, requests, rounds))
+        for label, requests in work.other_calls(server.http) if store == "SQLite" else ():
+            report(data.name, store, label, *beside(peers, server, requests, 1))
         users = ([f"b{work.random.random()}" for _ in range(BATCH // 10)] for _ in range(600))
         batches = [post("/interactions", work.likes(some, 10)) for some in users]
         rate = wrk(server, batches, 2, connections=4).per_second * BATCH
         row(data.name, store, f"Writes, {BATCH:,} a call", f"{rate:,.0f} interactions/s")
+        edits = (
+            [{"id": work.item(), "title": "Renamed"} for _ in range(BATCH)] for _ in range(100)
+        )
+        rate = wrk(server, [post("/items", e, "PUT") for e in edits], 2, 4).per_second * BATCH
+        row(data.name, store, f"Catalog edits, {BATCH:,} a call", f"{rate:,.0f} items/s")
 
 
 def footprint(data, work, state):
@@ -185,10 +215,9 @@ def main(name):
     data = timed(name.removeprefix("timed-"))[0] if name.startswith("timed-") else dataset(name)
     if not ModelFolder(data.models).active():
         train(data, data.models, "--items", data.catalog())
-    work, port = Workload(data.models), free_port()
-    command = [sys.executable, "-m", "benchmarks.peers", data.models, port]
+    work = Workload(data.models)
     with TemporaryDirectory() as folder:
-        with HttpProcess(command, port, ready="/empty") as peers:
+        with yardsticks(data) as peers:
             row(name, "Empty route", f"{wrk(peers, [get('/empty')]).per_second:,.0f}/s")
             throughput(data, work, peers, "SQLite", f"{folder}/state.db")
             with RedisServer(folder) as redis:

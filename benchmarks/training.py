@@ -1,7 +1,9 @@
 """The offline commands beside ALS: python -m benchmarks.training [DATASET ...]"""
 
+import shutil
 import sys
 import time
+from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
@@ -12,6 +14,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.commands import measure, row, train, train_and_evaluate
 from benchmarks.data import PUBLIC, WORK, dataset
+from benchmarks.replay import timed
 from tests.processes import COMMAND, free_port
 from training.evaluation import metrics
 
@@ -53,6 +56,7 @@ def against_als(data):
         scores["all"]["ndcg@20"],
         f"{ours / seconds:.2f} of ALS's time",
     )
+    return seconds
 
 
 def show(data, label, cost, *more):
@@ -61,8 +65,7 @@ def show(data, label, cost, *more):
 
 def main(name):
     data = dataset(name)
-    if name in PUBLIC:
-        against_als(data)
+    als_seconds = against_als(data) if name in PUBLIC else None
     if name == "lastfm":
         with TemporaryDirectory() as cache:
             show(
@@ -71,12 +74,41 @@ def main(name):
                 train(data, data.models, env={"NUMBA_CACHE_DIR": cache})[0],
             )
     cost, manifest = train(data, data.models, "--items", data.catalog())
-    show(data, "train", cost, manifest.counts, manifest.seconds)
+    show(data, "train", cost, manifest.counts, manifest.seconds, manifest.search)
+    if als_seconds:
+        again = retrain(data)
+        show(data, "train again, with 2% more likes", again)
+        row(
+            name, "Both, in fits of ALS", *(f"{c.seconds / als_seconds:.2f}" for c in (cost, again))
+        )
     models = ["--models", data.models]
     if data.test:
         show(data, "evaluate", measure([*COMMAND, "evaluate", "--test", data.test, *models]))
     show(data, "export", measure([*COMMAND, "export", "--out", WORK / "lists.parquet", *models]))
     show(data, "check", measure([*COMMAND, "check", *data.arguments]))
+    return cost
+
+
+def retrain(data):
+    """As a schedule would, in a copy of the models folder."""
+    with TemporaryDirectory() as folder:
+        models, likes = shutil.copytree(data.models, f"{folder}/models"), pl.read_csv(data.train)
+        more = pl.read_csv(data.test).sample(len(likes) // 50, seed=0)
+        pl.concat([likes, more]).write_csv(grown := f"{folder}/likes.csv")
+        inputs = [*data._replace(train=grown).arguments, "--items", data.catalog()]
+        return measure([*COMMAND, "train", *inputs, "--models", models])
+
+
+def with_times(name):
+    data, catalog = timed(name.removeprefix("timed-"))
+    with TemporaryDirectory() as folder:
+        pl.read_csv(data.train, columns=[0, 1]).write_csv(bare := Path(folder, "likes.csv"))
+        without, _ = train(data._replace(train=bare), Path(folder, "models"), *catalog)
+    cost, manifest = train(data, data.models, *catalog)
+    ratio = f"{cost.seconds / without.seconds:.2f} of the same without times"
+    show(data, "train", cost, ratio, manifest.seconds)
+    replay = [*COMMAND, "evaluate", "--replay", "--test", data.test, "--models", data.models]
+    show(data, "evaluate --replay", measure(replay))
 
 
 def two_processes(name):
@@ -92,4 +124,4 @@ def two_processes(name):
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or PUBLIC:
-        main(name)
+        (with_times if name.startswith("timed-") else main)(name)

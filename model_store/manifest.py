@@ -36,6 +36,14 @@ class Search(BaseModel):
     items: int | None = None  # how many of the longest vectors it holds
 
 
+class Tuning(BaseModel):
+    """When the settings and weights were chosen. The scores in a manifest are from then."""
+
+    made: datetime
+    premises: dict[str, Any]
+    change: float = 0  # the share of the likes, or of the links, that has changed since
+
+
 class Learned(BaseModel):
     """How much of the live state a version holds. Times are Unix milliseconds."""
 
@@ -65,3 +73,4 @@ class Manifest(BaseModel):
     seconds: dict[str, float]
     search: Search = Search()
     learned: Learned = Learned()
+    tuning: Tuning | None = None

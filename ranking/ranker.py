@@ -35,11 +35,11 @@ class Candidates(NamedTuple):
     moment: Moment
     rows: Rows
     values: Floats  # (values, rows)
-    introductions: list[Rows]  # by signal
+    findings: list[Finding]  # by signal
 
     @property
     def all_introductions(self) -> Rows:
-        some = [rows for rows in self.introductions if len(rows)]
+        some = [one.introductions for one in self.findings if len(one.introductions)]
         return np.concatenate(some) if some else NO_ROWS
 
 
@@ -147,7 +147,7 @@ class Ranker:
         for finding, span in zip(findings, _SPANS, strict=True):
             if finding.fill:
                 finding.fill(rows, values[span])
-        return Candidates(moment, rows, values, [finding.introductions for finding in findings])
+        return Candidates(moment, rows, values, findings)
 
     def _moment(self, profile: Profile, filters: Filters, is_cautious: bool) -> Moment:
         slot = profile.row if profile.row >= 0 else self._timeline.slot(profile.id)
@@ -228,19 +228,24 @@ class Ranker:
             return ["trending" if row in trends else name for row, name in names.items()]
         found = self.candidates(profile, filters)
         scores, losses = self.scores(found), []
-        for span in _SPANS if len(scores) else ():
+        for signal, span, finding in zip(SIGNALS, _SPANS, found.findings, strict=True):
             # What the item would lose, if this signal said of it what it says of most.
             values = found.values.copy()
-            values[span] = np.median(values[span], axis=1, keepdims=True)
-            losses.append(scores - self.scores(found._replace(values=values)))
-        strongest = np.argmax(losses, axis=0).tolist() if losses else []
+            if len(scores):
+                own = values[span][: signal.reasons]
+                own[:] = np.median(own, axis=1, keepdims=True)
+            loss = scores - self.scores(found._replace(values=values))
+            # Only taste speaks for an item that it did not offer.
+            is_its_own = np.isin(found.rows, finding.candidates) | (signal.name == "taste")
+            losses.append(np.where(is_its_own, loss, -np.inf))
+        strongest = np.argmax(losses, axis=0).tolist()
         names |= {
             row: SIGNALS[n].name
             for row, n in zip(found.rows.tolist(), strongest, strict=True)
-            if n or has_taste
+            if n or (has_taste and row < self._catalog.trained)
         }
-        for signal, introductions in zip(SIGNALS, found.introductions, strict=True):
-            names |= dict.fromkeys(introductions.tolist(), signal.name)
+        for signal, finding in zip(SIGNALS, found.findings, strict=True):
+            names |= dict.fromkeys(finding.introductions.tolist(), signal.name)
         return [names[row] for row in rows.tolist()]
 
 

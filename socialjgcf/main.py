@@ -60,6 +60,7 @@ def demo(dataset: str, port: int, folder: Path, lastfm_url: str | None, data_onl
     help="The inputs hold everything up to this time, so older API writes give way to them. An "
     "age, such as 2h, counts back from when the oldest input was changed, or the database read.",
 )
+@option("--retune", is_flag=True, help="Tune again, even if the data has changed little.")
 @option("--keep", type=click.IntRange(1), help="Afterwards, prune to this many versions.")
 def train(every: float | None, **given: Any) -> None:
     """Fit, check and publish a new model version, from the inputs and the live state.
@@ -86,6 +87,7 @@ def _train(given: dict[str, Any]) -> None:
         sources=options.sources(given),
         models=given["models"],
         complete=Completeness(*complete) if complete else None,
+        retune=given["retune"],
         keep=given["keep"],
         state=given["state"],
         settings=settings,

@@ -14,20 +14,21 @@ from typing import NamedTuple
 
 from common.errors import SocialJGCFError
 from common.events import NO_TIME
-from model_store.manifest import Manifest, Search
+from model_store.manifest import Manifest, Search, Tuning
 from model_store.model import UNFITTED
 from model_store.storage import write_arrays
 from model_store.versions import ModelFolder, new_version_name
 from training.data.check import describe_sources
-from training.data.dataset import build_dataset
+from training.data.dataset import Dataset, build_dataset
 from training.data.friend_signal import verdict
 from training.data.sources import Sources
 from training.embeddings.memory import with_room_for
-from training.embeddings.shard import join
+from training.embeddings.shard import Shard, join
 from training.learning import Completeness, compact, read_lesson
 from training.pipeline import choose, fit_all, replay
-from training.progress import Stopwatch
+from training.progress import Stopwatch, say
 from training.publish.model import build_model
+from training.reuse import Tuned, premises, reusable
 from training.settings import Settings
 
 
@@ -37,6 +38,7 @@ class Job:
     models: str
     state: str | None
     complete: Completeness | None
+    retune: bool
     keep: int | None  # how many versions to prune to
     settings: Settings
     seed: int
@@ -66,18 +68,13 @@ def train(job: Job) -> Outcome | None:
         if not shard.rank:
             staging = stack.enter_context(folder.staging())
             build_index = stack.enter_context(_indexer())
-        graphs = dataset.likes, dataset.follows
-        choice = choose(*graphs, job.settings, job.seed, shard, watch)
-        replayed = replay(dataset, choice, job.seed, shard, watch)
-        assembly = fit_all(*graphs, choice, job.seed, shard, watch)
+        tuned = _tuned(job, folder, dataset, shard, watch)
+        choice = tuned.choice
+        assembly = fit_all(dataset.likes, dataset.follows, choice, job.seed, shard, watch)
         if assembly is None:
             return None
         with watch.stage("index", "Indexing"):
-            write_arrays(
-                build_model(dataset, assembly, replayed.ranking if replayed else UNFITTED),
-                staging,
-                "model",
-            )
+            write_arrays(build_model(dataset, assembly, tuned.ranking), staging, "model")
             del assembly
             search = build_index(staging)
         manifest = Manifest(
@@ -86,7 +83,8 @@ def train(job: Job) -> Outcome | None:
             counts=dataset.counts,
             settings=choice.settings.model_dump() | {"seed": job.seed},
             validation=choice.validation,
-            replay=replayed.scores if replayed else None,
+            replay=tuned.replay,
+            tuning=tuned.tuning,
             friend_signal=choice.friend_signal,
             seconds=watch.seconds,
             search=search,
@@ -103,6 +101,28 @@ def train(job: Job) -> Outcome | None:
     return Outcome("\n".join(summary), activated=objection is None)
 
 
+def _tuned(
+    job: Job, folder: ModelFolder, dataset: Dataset, shard: Shard, watch: Stopwatch
+) -> Tuned:
+    given, reused = premises(dataset, job.settings, job.seed, shard.size), None
+    if not (job.retune or shard.rank):
+        reused = reusable(folder, dataset, given)
+    if reused := shard.from_first(reused):
+        say(
+            f"Keeping the tuning of {reused.tuning.made:%Y-%m-%d %H:%M} UTC, and its scores, since "
+            f"only {reused.tuning.change:.0%} of the data has changed. --retune tunes again."
+        )
+        return reused
+    choice = choose(dataset.likes, dataset.follows, job.settings, job.seed, shard, watch)
+    replayed = replay(dataset, choice, job.seed, shard, watch)
+    return Tuned(
+        choice=choice,
+        ranking=replayed.ranking if replayed else UNFITTED,
+        replay=replayed.scores if replayed else None,
+        tuning=Tuning(made=datetime.now(UTC), premises=given),
+    )
+
+
 @contextmanager
 def _indexer() -> Iterator[Callable[[Path], Search]]:
     command = [sys.executable, "-P", "-m", "training.publish.indexer"]
@@ -111,7 +131,8 @@ def _indexer() -> Iterator[Callable[[Path], Search]]:
     with subprocess.Popen(command, stdin=PIPE, stdout=PIPE, env=environment) as process:
 
         def build(staging: Path) -> Search:
-            output, _ = process.communicate(bytes(staging))
+            # Its answer is its last line, since libraries may print too.
+            output = process.communicate(bytes(staging))[0].rstrip().rpartition(b"\n")[2]
             if process.returncode:
                 cause = output.decode().strip() or f"exit status {process.returncode}"
                 raise SocialJGCFError(f"indexing failed: {cause}")

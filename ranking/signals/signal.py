@@ -47,6 +47,7 @@ class Signal(ABC):
     # Each value's name, and its weight where there are no times to fit on. That is in units of
     # the user's best taste score.
     values: ClassVar[dict[str, float]]
+    reasons: ClassVar[int | None] = None  # how many of the first values speak for it; None is all
 
     def __init__(
         self, model: Model, catalog: Catalog, timeline: Timeline, scratch: Scratch

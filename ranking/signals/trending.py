@@ -101,6 +101,8 @@ class Trending(Signal):
         "age_gap": 0,
     }
 
+    reasons = HALF_LIVES + 1  # that an item is old or well known is no trend
+
     _last_active: _Active | None = None
 
     @cached_property

@@ -55,6 +55,23 @@ def test_likes_move_a_trained_user_and_sightings_only_exclude(http):
     assert recommendations(http, "jazz-1")["source"] == "model"
 
 
+def test_a_remembered_user_follows_changes_that_are_not_in_their_record(http):
+    ok(http.post("/users", json={"id": "pal", "items": ["chess-guide"]}), 201)
+    ok(http.post("/users", json={"id": "me", "friends": ["pal", "late"]}), 201)
+    like(http, "me", "not-listed-yet", kind="seen")
+    assert recommendations(http, "me")["source"] == "social"
+    ok(http.put("/items/not-listed-yet", json={"title": "Listed now"}))
+    assert "not-listed-yet" in listed(http, "pal", k=1000)
+    assert "not-listed-yet" not in listed(http, "me", k=1000)
+    ok(http.post("/recommendations", json={"user": "me", "items": ["jazz-guide"]}))
+    assert "jazz-guide" in listed(http, "me", k=1000)
+    ok(http.delete("/users/pal"), 204)
+    assert recommendations(http, "me")["source"] == "popular"
+    assert ok(http.get("/users/me"))["friends"] == ["late"]
+    like(http, "late", "film-guide")
+    assert recommendations(http, "me")["source"] == "social"
+
+
 def test_a_bad_row_stops_the_whole_batch(http):
     rows = [{"user": "x", "item": "jazz-kit"}, {"user": "x", "item": "y", "kind": "love"}]
     assert "body.1.kind" in problem(http.post("/interactions", json=rows), 422)

@@ -18,6 +18,7 @@ def test_running_the_demo_compiles_every_kernel(tmp_path):
         f"{file.stem}.{name}"
         for package in ("ranking", "training")
         for file in (ROOT / package).rglob("*.py")
-        for name in re.findall(r"@kernel\ndef (\w+)", file.read_text())
+        for name in re.findall(r"@(?:kernel|leaf)\ndef (\w+)", file.read_text())
     }
-    assert declared == {file.name.partition("-")[0] for file in tmp_path.rglob("*.nbi")} != set()
+    cached = {re.sub(r"(_[0-9a-f]{8})?-.*", "", file.name) for file in tmp_path.rglob("*.nbi")}
+    assert declared == cached != set()

@@ -55,6 +55,34 @@ def test_the_same_rows_in_any_order_give_the_same_model(demo, trained, tmp_path)
         assert text in done.stdout
 
 
+def test_the_tuning_is_kept_until_the_data_has_changed_enough(timed_demo, timed_trained, tmp_path):
+    models, rows = shutil.copytree(timed_trained, tmp_path / "models"), tmp_path / "rows.csv"
+    first, likes = manifest(models), pl.read_csv(timed_demo.interactions)
+    config = (models / "settings.toml").read_text()
+
+    def is_kept(share, *arguments):
+        """Trains on the rows without this share of them."""
+        likes.filter(pl.int_range(pl.len()) % 100 >= 100 * share).write_csv(rows)
+        before = manifest(models).tuning.made
+        train(replace(timed_demo, interactions=rows), models, *arguments, config=config)
+        return manifest(models).tuning.made == before
+
+    assert is_kept(0) and checksums(models) == checksums(timed_trained)
+    assert is_kept(0.12) and manifest(models).tuning.change == pytest.approx(0.12, abs=0.02)
+    assert manifest(models).replay == first.replay
+    assert manifest(models).counts["likes"] < 0.9 * first.counts["likes"]
+    assert not is_kept(0.24)  # as the changes add up
+
+
+@pytest.mark.parametrize("change", [["--retune"], ["--seed", 1]])
+def test_the_tuning_is_not_kept_against_the_users_wishes(tmp_path, change):
+    files = sources(tmp_path, [(u, (u + n * n) % 50) for u in range(100) for n in range(12)])
+    train(files, models := tmp_path / "models", config=QUICK)
+    first = manifest(models)
+    train(files, models, *change, config=QUICK)
+    assert first.validation.ndcg is not None and manifest(models).tuning.made > first.tuning.made
+
+
 def test_a_misaligned_graph_gives_the_lists_of_no_graph(demo, tmp_path):
     people = pl.read_csv(demo.interactions)["user"]
     noise = pl.DataFrame({"user": people, "friend": people.shuffle(0)}).sample(3_000, seed=0)

@@ -53,11 +53,16 @@ class Replayed:
         return Replay(events=len(self.users), ndcg=ours, **others)
 
 
+def replayed_count(dataset: Dataset) -> int:
+    """How many of the latest likes are replayed: a tenth, or none if too few have times."""
+    count = min(dataset.likes.nnz // 10, len(dataset.timeline) // 2, _MOST_REPLAYED)
+    return count if count >= _FEWEST_REPLAYED else 0
+
+
 def split_by_time(dataset: Dataset) -> tuple[Dataset, pl.DataFrame] | None:
     """The data before its latest tenth, and the rows of that. None if it has too few times."""
-    timeline = dataset.timeline
-    count = min(dataset.likes.nnz // 10, len(timeline) // 2, _MOST_REPLAYED)
-    if count < _FEWEST_REPLAYED:
+    timeline, count = dataset.timeline, replayed_count(dataset)
+    if not count:
         return None
     late, early = timeline.tail(count), timeline.head(-count)
     is_late = ones(late["user"].to_numpy(), late["item"].to_numpy(), dataset.likes.shape)
