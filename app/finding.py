@@ -39,7 +39,7 @@ async def find_users(service: Service, recommender: Recommender, query: str, k: 
     """Ids that are the query, and then ids that hold it: trained users before live ones."""
     overlay, ids = recommender.overlay, recommender.model.users.ids
     trained = await _scan(service, _trained(ids), query, k, lambda r: not overlay.erased_rows[r])
-    members = list(overlay.members)  # the set may change between pieces
+    members = list(overlay.members)  # they may change between pieces
     live = await _scan(service, _live(members, lambda some: some), query, k, overlay.exists)
     exact = [query] if overlay.exists(query) else []
     whole = [*exact, *ids.take(trained.whole), *sorted(live.whole)]

@@ -31,7 +31,7 @@ class Replay(BaseModel):
 class Search(BaseModel):
     """The index for users' lists, and the measured share of the exact top 20 that lists hold."""
 
-    kind: str = "exact"  # "flat" or "quantized"; older versions have no index
+    kind: str = "exact"  # "flat" or "quantized"; most older versions have no index
     recall: float = 1.0  # the lowest of any kind of list
     items: int | None = None  # how many of the longest vectors it holds
 

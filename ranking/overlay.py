@@ -37,14 +37,14 @@ class Overlay:
         self.catalog = Catalog(model, self.timeline)
         # A store that has gone back may be behind the model.
         self._first_tick = min(self.learned.tick, head.tick) if head else 0
-        self.members: set[str] = set()  # users whom the model lacks
+        self.members: dict[str, None] = {}  # users whom the model lacks, in the order of joining
         self.erased: dict[str, int] = {}  # since training, and when; they may have signed up again
         self.erasures = 0  # rises with each, since one also deletes links from others' records
         self.is_stale = False  # the store has lost events that this holds, so it must be replaced
         self.erased_rows = self.timeline.erased_rows
         self._cursor = Cursor(0, self.learned.sequence, _NO_ACTIVITY)
         self._shared_sequence = -1  # the head's, when all was read
-        self._read_to = -1  # and its sequence
+        self.read_to = -1  # and its sequence
         self._reading = asyncio.Lock()
 
     def user_row(self, user: str) -> int | None:
@@ -62,7 +62,7 @@ class Overlay:
     async def catch_up(self, store: Store, head: Head | None = None, piece: int = PIECE) -> None:
         """Read on, a piece at a time, as far as `head` or else to the end."""
         async with self._reading:
-            if head and head.sequence <= self._read_to:
+            if head and head.sequence <= self.read_to:
                 return  # another request has just read these
             if self._cursor.position == _NO_ACTIVITY:
                 self._cursor = self._cursor._replace(position=await self._last_learned(store))
@@ -75,7 +75,7 @@ class Overlay:
                 self._apply(news, cursor)
                 news = await following
             self._apply(news, self._cursor_after(news, piece))
-            self._shared_sequence, self._read_to = news.head.shared_sequence, news.head.sequence
+            self._shared_sequence, self.read_to = news.head.shared_sequence, news.head.sequence
 
     def _cursor_after(self, news: News, piece: int) -> Cursor:
         shared = news.shared[-1][1] if news.shared else self._cursor.shared_sequence
@@ -110,7 +110,7 @@ class Overlay:
                     for user, row in zip(targets, rows, strict=True)
                     if row < 0 or user in self.erased
                 )
-                self.members.update(new)
+                self.members.update(dict.fromkeys(new))
             else:
                 self.catalog.edit(kind, self.catalog.rows_or_new(targets), values, times)
         self.apply_activity(news.activity, cursor.position, news.head.tick)
@@ -145,6 +145,6 @@ class Overlay:
         self.erasures += len(users)
         for user, sequence in zip(users, sequences, strict=True):
             self.timeline.erase(user, sequence)
-        self.members.difference_update(users)
+            self.members.pop(user, None)
         rows = self._model.users.rows_of(users)
         self.erased_rows[rows[rows >= 0]] = True

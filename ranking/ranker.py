@@ -175,7 +175,7 @@ class Ranker:
         by_taste = best = self._by_taste(profile, k, filters, query)
         if len(filters.excluded) or filters.allowed is not None or len(profile.seen):
             best = self._best_by_taste(profile, filters.hidden, query)
-        moment.best_taste = max(float(best.scores[0]), _FAINTEST_TASTE) if len(best.scores) else 1
+        moment.best_taste = max(float(best.scores[0]), _FAINTEST_TASTE) if len(best.scores) else 1.0
         return by_taste
 
     def _best_by_taste(self, profile: Profile, hidden: Mask, query: Query | None) -> Ranked:
@@ -221,7 +221,7 @@ class Ranker:
         has_taste = self._scorer.source(profile) != "popular"
         names = dict.fromkeys(rows.tolist(), "taste" if has_taste else "popular")
         names |= {row: "new" for row in names if row >= self._catalog.trained}
-        if self._has_only_taste():
+        if self._has_only_taste() or not names:
             return list(names.values())
         if self._gets_trends(profile):
             trends = self._trending.trends(profile.without_own(filters), len(rows)).rows.tolist()

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from heapq import nsmallest
+from operator import attrgetter
 from typing import Any
 
 from common.events import Kind
@@ -15,6 +16,7 @@ from ranking.recent_people import Known, RecentPeople
 _MOST_NEW_FOLLOWS = 200
 _USERS_AT_ONCE = 200
 _FEWEST_EVENTS_EACH, _MOST_EVENTS_EACH = 5, 200
+_sequence_of = attrgetter("sequence")
 
 # Calls a function with these arguments, off the event loop if it has many ids to go through.
 Runner = Callable[..., Awaitable[Any]]
@@ -45,6 +47,9 @@ class Reader:
         self._sequence = head.sequence
         return found
 
+    async def _whole(self, asked: Range, events: list[Event]) -> list[Event]:
+        return await self._store.whole(asked, events) if self._store else events
+
     async def person(self, user: str, run: Runner) -> Person | None:
         """`People.resolve` for the user's record as it is now."""
         overlay, people, erasures = self._overlay, self._people, self._overlay.erasures
@@ -59,13 +64,14 @@ class Reader:
             return await self.person(user, run)
         if not (events or known):
             return people.resolve(user, ())
-        if events and self._store:
-            events = await self._store.whole(asked, events)
+        if events:
+            events = await self._whole(asked, events)
         elif known and (size == known.catalog_size or not known.person.names_unknown_items):
             return people.without_own_items(known.person)
         earlier, ids = (known.person.edits, known.weight) if known else (None, 0)
         person: Person | None = await run(ids + len(events), people.recorded, user, events, earlier)
-        if person:
+        # The overlay would not notice if the store lost events from after those that it has read.
+        if person and max(map(_sequence_of, events), default=0) <= overlay.read_to:
             self._recent.put(user, Known(person, sequence, erasures, size))
         return person and people.without_own_items(person)
 
@@ -75,7 +81,7 @@ class Reader:
             some, after = users[start : start + _USERS_AT_ONCE], self._people.events_after
             ranges = [Range(user, OWN_KINDS, after(user), PIECE // 20) for user in some]
             for asked, events in zip(ranges, await self._read(ranges), strict=True):
-                yield asked.user, await self._store.whole(asked, events) if self._store else events
+                yield asked.user, await self._whole(asked, events)
 
     async def latest(self, users: Sequence[str], kind: Kind) -> list[list[Event]]:
         """Each user's latest few events of one kind: fewer each, the more users there are."""
@@ -115,10 +121,10 @@ class Reader:
         """The first few that have signed up. The answer for a huge address book is kept."""
         members = self._overlay.members
         if len(users) <= _MOST_NEW_FOLLOWS:
-            return sorted(members.intersection(users))
+            return sorted(filter(members.__contains__, users))
         as_of = len(members), self._overlay.erasures
         last_users, last_as_of, found = self._last_existing
         if last_users is not users or last_as_of != as_of:
-            found = nsmallest(_MOST_NEW_FOLLOWS, members.intersection(users))
+            found = nsmallest(_MOST_NEW_FOLLOWS, filter(members.__contains__, users))
             self._last_existing = users, as_of, found
         return found

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from ranking.people import Person
 
 _MOST_EDITS = 200_000  # of all the people together: about 25 MB
+_ROWS_FOR_AN_EDIT = 30
 _EDITS_FOR_A_PERSON = 12  # what the rest of one weighs
 
 
@@ -18,7 +19,9 @@ class Known:
 
     @property
     def weight(self) -> int:
-        return sum(map(len, self.person.edits.values())) + _EDITS_FOR_A_PERSON
+        edits, profile = sum(map(len, self.person.edits.values())), self.person.profile
+        rows = 2 * len(profile.likes) + len(profile.seen) + len(profile.follows)
+        return edits + rows // _ROWS_FOR_AN_EDIT + _EDITS_FOR_A_PERSON
 
 
 class RecentPeople:

@@ -70,6 +70,7 @@ def top(
     for n in range(min(_AHEAD, count)):
         prefetch(vectors, listed[n])
     for n in range(len(boosted) if count else 0):
+        # Any row that is not listed has the spare place 0. Those past the index share one mark.
         their_boosts[max(marks[min(boosted[n], indexed)], 0)] = boosts[n]
     for n in range(count):
         prefetch(vectors, listed[min(n + _AHEAD, count - 1)])
@@ -81,12 +82,12 @@ def top(
     places, count, lowest = np.empty(len(boosted) + 1, np.int32), 0, top_scores[-1]
     for n in range(len(boosted)):
         row, places[count] = boosted[n], n
-        ceiling = min(reach * norms[row], cap if row < indexed else np.float32(np.inf))
+        ceiling = _ceiling(reach * norms[row], cap, row < indexed)
         count += (boosts[n] + ceiling >= lowest) & is_allowed(allowed, row)
     for n in range(count):
         prefetch(codes, boosted[places[min(n + _AHEAD, count - 1)]])
         row, boost = boosted[places[n]], boosts[places[n]]
-        ceiling = min(reach * norms[row], cap if row < indexed else np.float32(np.inf))
+        ceiling = _ceiling(reach * norms[row], cap, row < indexed)
         if boost + ceiling < top_scores[-1] or marks[row] or hidden[row]:
             continue
         if boost + (product(codes, row, query) + rounding) * steps[row] >= top_scores[-1]:
@@ -112,6 +113,11 @@ def top(
     while k and top_rows[k - 1] < 0:
         k -= 1
     return top_rows[:k], top_scores[:k]
+
+
+@leaf
+def _ceiling(by_length: np.float32, cap: np.float32, is_indexed: bool) -> np.float32:
+    return min(by_length, cap) if is_indexed else by_length
 
 
 @leaf

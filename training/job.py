@@ -24,7 +24,7 @@ from training.data.friend_signal import verdict
 from training.data.sources import Sources
 from training.embeddings.memory import with_room_for
 from training.embeddings.shard import Shard, join
-from training.learning import Completeness, compact, read_lesson
+from training.learning import Completeness, compact, learned_by, read_lesson
 from training.pipeline import choose, fit_all, replay
 from training.progress import Stopwatch, say
 from training.publish.model import build_model
@@ -92,11 +92,12 @@ def train(job: Job) -> Outcome | None:
                 update={"latest_time": dataset.timed["time"].max() or NO_TIME}
             ),
         )
+        served = learned_by(folder, folder.active())
         objection = folder.publish(staging, manifest)
     summary = [describe_sources(accounts), *_summary(manifest, objection, job.models)]
     if job.keep:
         folder.prune(job.keep)
-    if not objection and (deleted := compact(given_way, learned, job.state, job.models)):
+    if not objection and (deleted := compact(given_way, learned, served, job.state, job.models)):
         summary.insert(-2, f"Deleted {deleted:,} events that no kept version needs.")
     return Outcome("\n".join(summary), activated=objection is None)
 

@@ -87,9 +87,9 @@ async def _snapshot(state: str | None, models: str) -> Snapshot | None:
         return await read_snapshot(store)
 
 
-def _learned_by(folder: ModelFolder, version: str | None) -> Learned:
+def learned_by(folder: ModelFolder, version: str | None) -> Learned | None:
     try:
-        return folder.manifest(version).learned if version else Learned()
+        return folder.manifest(version).learned if version else None
     except ModelError:
         return Learned()
 
@@ -110,10 +110,19 @@ def _refuse_lost_erasures(snapshot: Snapshot | None, models: str) -> None:
         folder.write(KNOWN_ERASURES, saved.getvalue())
 
 
-def compact(given_way: pl.DataFrame, learned: Learned, state: str | None, models: str) -> int:
-    """Delete the events that gave way, if every kept version has learned them. Returns how many."""
+def compact(
+    given_way: pl.DataFrame,
+    learned: Learned,
+    served: Learned | None,
+    state: str | None,
+    models: str,
+) -> int:
+    """Delete the events that gave way, if every kept version has learned them. Returns how many.
+
+    So must the one that was `served`, even if it is pruned: workers have it until they swap.
+    """
     folder = ModelFolder(models)
-    kept = (_learned_by(folder, version) for version in folder.versions())
+    kept = filter(None, [served, *(learned_by(folder, version) for version in folder.versions())])
     needless = min(other.sequence if other.state == learned.state else 0 for other in kept)
     doomed = given_way.filter(pl.col("sequence") <= needless)
 

@@ -36,7 +36,6 @@ class Tuned:
 
 def premises(dataset: Dataset, settings: Settings, seed: int, processes: int) -> dict[str, Any]:
     """What a tuning holds for. If any of this changes, it is done again."""
-    has = dataset.catalog.select("author", "published").null_count().row(0)
     return {
         "release": version("socialjgcf"),
         "settings": settings.model_dump(exclude_unset=True),
@@ -44,8 +43,8 @@ def premises(dataset: Dataset, settings: Settings, seed: int, processes: int) ->
         "processes": processes,
         "has_times": replayed_count(dataset) > 0,
         "has_categories": bool(dataset.categories),
-        "has_authors": has[0] < len(dataset.items),
-        "has_dates": has[1] < len(dataset.items),
+        "has_authors": dataset.catalog["author"].is_not_null().any(),
+        "has_dates": dataset.catalog["published"].is_not_null().any(),
     }
 
 

@@ -9,8 +9,8 @@ from app.replies import no_content
 from app.routing import Running, api_router
 from app.schemas import Id
 from app.service import Service
-from common.events import Link
-from live_state.events import Change
+from common.events import Kind, Link
+from live_state.events import SHARED, Change
 
 router = api_router("Links")
 
@@ -22,12 +22,19 @@ async def _link(service: Service, user: str, other: str, link: Link) -> Response
     recommender, change = service.recommender, Change()
     await recommender.reader.refresh()
     if not recommender.overlay.exists(user):
-        raise unknown_user(user)
+        (erasure,) = await recommender.reader.look_up([(Kind.ERASED, SHARED, user)])
+        problem = unknown_user(user)
+        problem.headers = _ignoring([user]) if erasure else None
+        raise problem
     change.add_link(user, other, link)
     reply, ignored = no_content(), (await service.write(change)).ignored
     if ignored:
-        reply.headers["x-ignored-users"] = ",".join(quote(who, safe="") for who in ignored)
+        reply.headers.update(_ignoring(ignored))
     return reply
+
+
+def _ignoring(erased: list[str]) -> dict[str, str]:
+    return {"x-ignored-users": ",".join(quote(user, safe="") for user in erased)}
 
 
 @router.put("/users/{id}/friends/{friend}", status_code=204, response_model=None)

@@ -42,6 +42,7 @@ class BucketFolder(Folder):
 
     def write(self, name: str, content: bytes) -> None:
         if name in self._read_under_lock:  # so that a stalled holder undoes nothing when it wakes
+            self._renew_lock()
             self._read_under_lock[name] = self._replace(name, self._read_under_lock[name], content)
         else:
             self._objects.put(name, content)
@@ -86,6 +87,7 @@ class BucketFolder(Folder):
         return [name for name in self._uploads() if name >= since and self._is_whole(name)]
 
     def _fetch(self, copy: Path, names: str = "*") -> None:
+        """Into a folder that has the version's name."""
         for name in fnmatch.filter(self._objects.files(copy.name), names):
             self._objects.download(f"{copy.name}/{name}", copy / name)
 

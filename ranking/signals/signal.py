@@ -29,7 +29,7 @@ class Moment:
     is_cautious: bool  # only values with a cautious weight count, so the others may be left out
     # These two are set before any finding is filled.
     query: Query | None = None  # None where nothing is known of their taste
-    best_taste: float = 1  # their highest taste score, under no filter
+    best_taste: float = 1.0  # their highest taste score, under no filter
 
 
 class Finding(NamedTuple):

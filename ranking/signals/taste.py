@@ -20,6 +20,7 @@ _LIKERS = 4
 _FAINTEST_SHARE = 0.03
 _AHEAD = 6  # vectors that are being read while one is scored
 _SHARE, _LOG_SHARE, _BOOST_SHARE, _SCORE, _IS_TRAINED, _LIKENESS = range(6)  # as in `values`
+_LIKE_LAST, _LIKE_FEW, _LIKE_MANY, _BY_LIKERS = range(6, 10)
 
 
 class Taste(Signal):
@@ -130,9 +131,9 @@ def _compare(
                 with_many += value * last_many[column]
             norm = norms[row] + np.float32(1e-12)
             out[_IS_TRAINED, place], out[_LIKENESS, place] = 1, inner / (norm * taste_length)
-            out[_LIKENESS + 1, place] = with_last / norm
-            out[_LIKENESS + 2, place] = with_few / (norm * few_length)
-            out[_LIKENESS + 3, place] = with_many / (norm * many_length)
+            out[_LIKE_LAST, place] = with_last / norm
+            out[_LIKE_FEW, place] = with_few / (norm * few_length)
+            out[_LIKE_MANY, place] = with_many / (norm * many_length)
         if likes < _FEW_LIKES:
             entry, total, likers = int(items[row, LATEST]), np.float32(0), 0
             while entry and likers < _LIKERS:
@@ -140,4 +141,4 @@ def _compare(
                 if 0 <= liker < len(user_vectors) and not erased[liker]:
                     total += product(user_vectors, liker, taste)
                 entry, likers = entries[entry, ITEMS_EARLIER], likers + 1
-            out[_LIKENESS + 4, place] = total / (taste_length * max(likers, 1))
+            out[_BY_LIKERS, place] = total / (taste_length * max(likers, 1))

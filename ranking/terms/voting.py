@@ -26,46 +26,46 @@ class Voter(NamedTuple):
 
 
 @kernel
-def tally(votes: tuple[Votes, ...], item_likes: Floats, slots: Rows) -> tuple[Rows, Floats]:
+def tally(votes: tuple[Votes, ...], item_likes: Floats, marks: Rows) -> tuple[Rows, Floats]:
     """The n items with any vote, and their values: (2 * voters, n), in the order of `TERMS`.
 
     A signal's first term is the square root of an item's votes. Its second favours rare items: it
     is the first over `sqrt(likes + 1)`.
 
-    `slots` is scratch space, a zero for each item, and is left so.
+    `marks` is scratch space, a zero for each item, and is left so.
     """
     room = 0
     for items, _ in votes:
         room += len(items)
         for item in items:
-            prefetch(slots, item)
-    room = min(room, len(slots)) + 1
+            prefetch(marks, item)
+    room = min(room, len(marks)) + 1
     rows, sums, found = np.empty(room, np.int32), np.zeros((len(votes), room), np.float32), 0
     for voter in range(len(votes)):
         (items, sizes), total = votes[voter], sums[voter]
         for place in range(len(items)):
             item = items[place]
-            # `slots` holds an item's place in `rows`, plus one. Whether an item has one yet is a
+            # `marks` holds an item's place in `rows`, plus one. Whether an item has one yet is a
             # coin toss, so this avoids a branch that the processor would often guess wrong.
-            is_new = slots[item] == 0
+            is_new = marks[item] == 0
             rows[found] = item
             found += is_new
-            slot = found if is_new else slots[item]
-            slots[item] = slot
-            total[slot - 1] += sizes[place]
+            own = found if is_new else marks[item]
+            marks[item] = own
+            total[own - 1] += sizes[place]
 
     rarity = np.empty(found, np.float32)
-    for slot in range(found):
-        slots[rows[slot]] = 0
-        rarity[slot] = item_likes[rows[slot]]
+    for own in range(found):
+        marks[rows[own]] = 0
+        rarity[own] = item_likes[rows[own]]
     # Separate loops, each simple enough for SIMD.
-    for slot in range(found):
-        rarity[slot] = np.float32(1) / np.sqrt(rarity[slot] + np.float32(1))
+    for own in range(found):
+        rarity[own] = np.float32(1) / np.sqrt(rarity[own] + np.float32(1))
     terms = np.empty((2 * len(votes), found), np.float32)
     for voter in range(len(votes)):
         total, plain, rare = sums[voter], terms[2 * voter], terms[2 * voter + 1]
-        for slot in range(found):
-            plain[slot] = np.sqrt(total[slot])
-        for slot in range(found):
-            rare[slot] = plain[slot] * rarity[slot]
+        for own in range(found):
+            plain[own] = np.sqrt(total[own])
+        for own in range(found):
+            rare[own] = plain[own] * rarity[own]
     return rows[:found], terms

@@ -148,7 +148,7 @@ def assert_untouched(models, version):
 )
 def test_a_stopped_train_leaves_the_active_model_whole(demo, models, how, stage):
     before = active(models)
-    with Process([*COMMAND, *train_arguments(demo, models)]) as trainer:
+    with Process([*COMMAND, *train_arguments(demo, models), "--retune"]) as trainer:
         wait_until(lambda: stage in trainer.log, pause=0.002)
         trainer.signal(how)
         assert trainer.process.wait(30) != 0 and "Traceback" not in trainer.log
@@ -170,7 +170,7 @@ def test_a_full_disk_leaves_the_active_model_whole(demo, models):
 
 
 def test_a_second_train_is_refused_and_the_next_clears_leftovers(demo, models):
-    with Process([*COMMAND, *train_arguments(demo, models)]) as first:
+    with Process([*COMMAND, *train_arguments(demo, models), "--retune"]) as first:
         wait_until(lambda: "Tuning" in first.log)
         first.signal(signal.SIGSTOP)
         assert "another `train`" in train(demo, models, status=2).stderr

@@ -142,6 +142,8 @@ def test_late_writes_for_an_erased_id_are_ignored_and_reported(http):
     reply = ok(http.post("/interactions", json=rows))
     assert (reply["accepted"], reply["ignored_users"]) == (1, ["gone"])
     assert http.put("/users/jazz-1/friends/gone").headers["x-ignored-users"] == "gone"
+    assert http.put("/users/gone/friends/jazz-1").headers["x-ignored-users"] == "gone"
+    assert "x-ignored-users" not in http.put("/users/nobody/friends/jazz-1").headers
     assert ok(http.post("/users", json={"id": "a", "follows": ["gone"]}), 201)["ignored_users"] == [
         "gone"
     ]

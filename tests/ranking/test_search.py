@@ -38,11 +38,11 @@ UNEVEN, EVEN = catalog(2.0), catalog(0.0)
 
 @pytest.fixture(scope="module")
 def searchers():
-    """For each catalog: without an index, with a flat one, and with codes of a third of it."""
+    """For each catalog: without an index, with a flat one, and with codes of half of it."""
     return {
         (name, kind): searcher(vectors, kind and index_of(vectors[:rows], kind))
         for name, vectors in (("uneven", UNEVEN), ("even", EVEN))
-        for kind, rows in ((None, 0), ("flat", ITEMS), ("quantized", ITEMS // 3))
+        for kind, rows in ((None, 0), ("flat", ITEMS), ("quantized", ITEMS // 2))
     }
 
 

@@ -330,6 +330,18 @@ def test_a_complete_dump_replaces_only_what_it_carries_and_the_rest_is_deleted(
         assert "film-kit" in listed(http, "new", k=1000)
 
 
+def test_events_stay_while_workers_may_still_serve_a_version_that_needs_them(
+    demo, models, tmp_path
+):
+    with Server(models) as server:
+        like(server.http, "jazz-1", "chess-kit")
+    time.sleep(0.05)  # files' times are coarse
+    files = Sources(*(shutil.copy(file, tmp_path) for file in (demo.interactions, demo.friends)))
+    options = "--complete-until", "0s", "--keep", 1
+    assert "Deleted" not in train(files, models, *options, config=QUICK).stdout
+    assert "Deleted 1 events" in train(files, models, *options, config=QUICK).stdout
+
+
 def test_a_terminal_gets_progress_bars_and_a_log_does_not(demo, tmp_path):
     config = QUICK.replace("steps = 0", "steps = 3")
     assert "step/s" not in train(demo, tmp_path, config=config).stderr

@@ -14,6 +14,7 @@ from training.settings import Settings
 
 _LOWEST_RESPONSE = 0.1  # of the filter that is inverted, which bounds how much that amplifies
 _SOLVER_ROUNDS = 8
+_SOLVED_COLUMNS = 32  # at once, since the solver holds seven copies of them
 
 
 class WeightedFusion(nn.Module):
@@ -117,14 +118,21 @@ class Network(nn.Module):
 
 
 def embeddings_for(targets: Tensor, graphs: Graphs, settings: Settings) -> Tensor:
-    """Base embeddings that the filter turns into `targets`, by conjugate gradients."""
+    """Base embeddings that the filter turns into `targets`, which they overwrite."""
     response = graph_filter(settings)
     # A filter with a root has no inverse, so it is lifted clear of zero.
     response += max(_LOWEST_RESPONSE - response(np.linspace(-1, 1, 201)).min(), 0)
+    for block in targets.split(_SOLVED_COLUMNS, 1):
+        block.copy_(_solved(block.contiguous(), graphs, [float(c) for c in response.coef]))
+    return targets
+
+
+def _solved(targets: Tensor, graphs: Graphs, coefficients: list[float]) -> Tensor:
+    """By conjugate gradients, in which each column stands alone."""
     solution, residual, direction = torch.zeros_like(targets), targets, targets.clone()
     squares = residual.square().sum(0)
     for _ in range(_SOLVER_ROUNDS):
-        pushed = propagate(direction, graphs.interaction, [float(c) for c in response.coef])
+        pushed = propagate(direction, graphs.interaction, coefficients)
         step = squares / (direction * pushed).sum(0).clamp(min=1e-20)
         solution.addcmul_(direction, step)
         residual.addcmul_(pushed, step, value=-1)

@@ -89,11 +89,12 @@ def factors(graphs: Graphs, settings: Settings, found: Spectrum) -> tuple[Tensor
     return users, (graphs.by_item @ (vectors * squares**-_LENGTH_DAMPING)).mul_(by_item)
 
 
-def balanced(graphs: Graphs, users: Tensor, items: Tensor) -> Tensor:
+def start(graphs: Graphs, settings: Settings, seed: int) -> Tensor:
     """Both factors in one table, with a set ratio of column lengths and a set score for likes."""
+    users, items = factors(graphs, settings, spectrum(graphs, settings, seed))
     balance = (items.norm(dim=0).clamp(min=1e-9) / users.norm(dim=0).clamp(min=1e-9)).sqrt()
     balance *= _USER_LENGTH**0.5
-    users, items = users * balance, items / balance
+    users, items = users.mul_(balance), items.div_(balance)
     left, right = (side[:: max(len(side) // _SAMPLED_LIKES, 1)] for side in graphs.pairs)
     typical = graphs.shard.total(pair_scores(users, items, left, right).mean())
     return torch.cat([users, items]).mul_((_LIKE_SCORE / typical.clamp(min=1e-9)).sqrt())

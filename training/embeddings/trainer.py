@@ -10,6 +10,7 @@ from torch.nn.functional import softplus
 from common.arrays import Floats
 from common.errors import InputError
 from training.embeddings import spectral
+from training.embeddings.allocator import release_memory
 from training.embeddings.graphs import Graphs
 from training.embeddings.judge import Judge
 from training.embeddings.network import Network, embeddings_for
@@ -31,11 +32,11 @@ class Trainer:
     def __init__(self, graphs: Graphs, settings: Settings, seed: int) -> None:
         self.graphs, self.settings, shard = graphs, settings, graphs.shard
         if settings.start == "spectral":
-            factors = spectral.factors(graphs, settings, spectral.spectrum(graphs, settings, seed))
-            embeddings = embeddings_for(spectral.balanced(graphs, *factors), graphs, settings)
+            embeddings = embeddings_for(spectral.start(graphs, settings, seed), graphs, settings)
         else:
             shape = graphs.users + graphs.items, settings.embedding_size
             embeddings = shard.random(*shape, torch.manual_seed(seed)).mul_(_RANDOM_START_SCALE)
+        release_memory()
         self.network = Network(graphs, settings, embeddings)
         self.optimizer = torch.optim.Adam(
             self.network.parameters(), settings.learning_rate, fused=True
@@ -86,6 +87,7 @@ class Trainer:
         return loss.detach()
 
     def run(self, steps: int) -> None:
+        release_memory()
         # Summed on the device and checked once, to spare a GPU a wait at every step.
         if not math.isfinite(sum(self.step() for _ in bar(range(steps), "step"))):
             raise InputError("the loss is not finite: lower learning_rate, or restore the defaults")
@@ -120,6 +122,7 @@ class Trainer:
     def vectors(self) -> Vectors:
         """The final vectors, whole, in the first process. Any later step starts Adam afresh."""
         self.optimizer.state.clear()  # to make room
+        release_memory()
         graphs, shard, size = self.graphs, self.graphs.shard, self.settings.embedding_size
         everyone = (torch.arange(n, device=shard.device) for n in (graphs.users, graphs.items))
         users, items = self._final(*everyone)
@@ -135,6 +138,7 @@ class Trainer:
         scale = torch.where(values > values[0] * 1e-6, values.rsqrt(), 0)[:kept]
         users = shard.times(users, item_roots @ right[:kept].T * scale)
         items = shard.times(items, user_roots @ left[:, :kept] * scale)
+        release_memory()
         return Vectors(shard.collect(users, kept), shard.collect(items, kept))
 
 

@@ -42,7 +42,7 @@ def turns(recommender: Recommender, rows: pl.DataFrame) -> Iterator[Turn]:
             profile = person.profile if person else Profile(NO_ROWS, NO_ROWS)
             yield Turn(profile, None if row is None or catalog.unserved[row] else row)
         if not overlay.exists(user):
-            overlay.members.add(user)
+            overlay.members[user] = None
         for kind, value in FEEDBACK_SAYS[meaning].items():
             own_tick = old.tick if (old := record.get((kind, item))) else 0
             if not own_tick and value in (Value.ON, Value.VIEW):
