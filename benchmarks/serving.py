@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 import psutil
 
 from benchmarks.commands import row, train
-from benchmarks.data import WORK, dataset
+from benchmarks.data import SHAPES, WORK, dataset
 from benchmarks.load import get, post, wrk
 from benchmarks.replay import timed
 from model_store.versions import ModelFolder
@@ -135,6 +135,7 @@ def report(name, store, label, load, share):
 def throughput(data, work, peers, store, state):
     models = own_folder(data.models)
     rounds = 3 if data.name == "epinions" else 1
+    is_thorough = store == "SQLite" and data.name not in SHAPES
     with Server(models, "--state", state) as server:
         for label, requests in work.before_sign_ups():
             report(data.name, store, label, *beside(peers, server, requests, rounds))
@@ -175,7 +176,7 @@ def throughput(data, work, peers, store, state):
         work.prepare(server.http)
         for label, requests in work.after_sign_ups():
             report(data.name, store, label, *beside(peers, server, requests, rounds))
-        for label, requests in work.other_calls(server.http) if store == "SQLite" else ():
+        for label, requests in work.other_calls(server.http) if is_thorough else ():
             report(data.name, store, label, *beside(peers, server, requests, 1))
         users = ([f"b{work.random.random()}" for _ in range(BATCH // 10)] for _ in range(600))
         batches = [post("/interactions", work.likes(some, 10)) for some in users]

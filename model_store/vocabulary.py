@@ -130,14 +130,15 @@ class Vocabulary:
 
     def rows_of(self, texts: Sequence[str]) -> Rows:
         """Each id's row, or -1."""
-        rows, unsettled = np.full(len(texts), -1, np.int32), [*range(len(texts))]
-        if len(texts) >= _WORTH_SORTING and len(self):
-            (hashes, hash_rows), prints = self._by_fingerprint, fingerprint_array(texts)
-            places = hashes.searchsorted(prints).clip(max=len(self) - 1)
-            hits = np.flatnonzero(hashes[places] == prints)
-            rows[hits] = hash_rows[places[hits]]
-            found = zip(hits.tolist(), self.ids.take(rows[hits].tolist()), strict=True)
-            unsettled = [n for n, text in found if text != texts[n]]  # ids may share a fingerprint
+        if len(texts) < _WORTH_SORTING or len(self) <= _DECODED_ROWS:
+            return np.array([-1 if row is None else row for row in map(self.row, texts)], np.int32)
+        rows = np.full(len(texts), -1, np.int32)
+        (hashes, hash_rows), prints = self._by_fingerprint, fingerprint_array(texts)
+        places = hashes.searchsorted(prints).clip(max=len(self) - 1)
+        hits = np.flatnonzero(hashes[places] == prints)
+        rows[hits] = hash_rows[places[hits]]
+        found = zip(hits.tolist(), self.ids.take(rows[hits].tolist()), strict=True)
+        unsettled = [n for n, text in found if text != texts[n]]  # ids may share a fingerprint
         rows[unsettled] = [-1 if (row := self.row(texts[n])) is None else row for n in unsettled]
         return rows
 

@@ -2,10 +2,12 @@
 
 import asyncio
 from collections.abc import Sequence
+from itertools import compress
 from operator import add
 
 import numpy as np
 
+from common.arrays import Rows
 from common.events import Kind, Value, write_stands
 from live_state.events import ACTIVITY_WINDOW, Cursor, Event, Head, News
 from live_state.store import PIECE, Store
@@ -50,6 +52,13 @@ class Overlay:
     def user_row(self, user: str) -> int | None:
         """An erased id may sign up again, but nothing that an older model holds on it counts."""
         return None if user in self.erased else self._model.users.row(user)
+
+    def user_rows(self, users: Sequence[str]) -> Rows:
+        """`user_row` for each, with -1 for None."""
+        rows = self._model.users.rows_of(users)
+        if self.erased:
+            rows[self.erased_rows[rows]] = -1
+        return rows
 
     def exists(self, user: str) -> bool:
         return user in self.members or self.user_row(user) is not None
@@ -104,12 +113,7 @@ class Overlay:
             if kind == Kind.ERASED:
                 self._erase(targets, times, sequences)
             elif kind == Kind.MEMBER:
-                rows = self._model.users.rows_of(targets).tolist()
-                new = (
-                    user
-                    for user, row in zip(targets, rows, strict=True)
-                    if row < 0 or user in self.erased
-                )
+                new = compress(targets, (self.user_rows(targets) < 0).tolist())
                 self.members.update(dict.fromkeys(new))
             else:
                 self.catalog.edit(kind, self.catalog.rows_or_new(targets), values, times)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import compress
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from ranking.terms.vectors import new_follows
 OWN_KINDS = "".join(sorted((Kind.LIKE, Kind.CONTACT, Kind.FOLLOW, Kind.BLOCK, Kind.BLOCKED_BY)))
 _MOST_OWN_ITEMS = 100_000  # by one author
 _JUST_LIKED = 10  # of a request's items, the last are taken as the user's latest likes
+_ON = Value.ON.value
 
 Edits = dict[str, dict[str, str]]  # by kind and then target, the value that stands
 
@@ -77,12 +79,13 @@ class People:
             for text in model.waiting_of(row):
                 if text[2:] not in self.overlay.erased:
                     edits.setdefault(text[0], {})[text[2:]] = text[1]
+        learned_to, latest_time = learned.sequence, learned.latest_time
         for kind, sequence, _, target, value, time, _, _ in events:
-            if sequence <= learned.sequence and (
+            if sequence <= learned_to and (
                 row is not None or learned.supersedes(kind, value, time)
             ):
                 continue
-            if row is not None and time <= learned.latest_time:
+            if row is not None and time <= latest_time:
                 known = model.pair_times.find(row, kind, target)
                 value = value if known is None or write_stands(time, known[1]) else known[0]
             edits.setdefault(kind, {})[target] = value
@@ -174,18 +177,16 @@ class People:
         profile.seen = np.array(sorted(seen), np.int32)
 
     def _edit_follows(self, person: Person) -> None:
-        profile, row_of, apart = person.profile, self.overlay.user_row, self.kept_apart(person)
+        profile, edits = person.profile, person.edits.get(Kind.FOLLOW, {})
+        if apart := self.kept_apart(person):
+            edits = edits | dict.fromkeys(apart, Value.OFF.value)
+        users, is_on = [*edits], np.array([*map(_ON.__eq__, edits.values())], np.bool_)
+        rows = self.overlay.user_rows(users)
+        profile.other_follows = [*compress(users, (is_on & (rows < 0)).tolist())]
         before = set(profile.follows.tolist())
-        rows, others = before.copy(), []
-        ended = dict.fromkeys(apart, Value.OFF)
-        for other, value in (person.edits.get(Kind.FOLLOW, {}) | ended).items():
-            if (row := row_of(other)) is not None:
-                (rows.add if value == Value.ON else rows.discard)(row)
-            elif value == Value.ON:
-                others.append(other)
-        profile.other_follows = others
-        if rows != before:
-            profile.follows, profile.as_trained = np.array(sorted(rows), np.int32), False
+        now = before.difference(rows[~is_on].tolist()).union(rows[is_on & (rows >= 0)].tolist())
+        if now != before:
+            profile.follows, profile.as_trained = np.array(sorted(now), np.int32), False
 
     def linked(self, person: Person, kind: Kind) -> set[str]:
         """Whom the person blocks, or is blocked by."""

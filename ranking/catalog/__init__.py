@@ -26,7 +26,7 @@ class Catalog:
         self.categories = Categories(model, self.ids)
         self.authors = Authors(model, self.ids)
         self.dates = Dates(model, self.ids, timeline)
-        self._titles: dict[int, str] = {}
+        self._titles: list[str] = []  # by row. A dict of millions would stall requests as it grew
         self.has_live_title = np.zeros(room, np.bool_)
         # An item is served if it is not hidden, and is listed or is new and liked by someone.
         self._hidden, self._listed, self.unserved = np.zeros((3, room), np.bool_)
@@ -52,7 +52,9 @@ class Catalog:
         if kind == Kind.HIDDEN:
             self._hidden[rows] = [value == Value.ON for value in values]
         elif kind == Kind.TITLE:
-            self._titles.update(zip(rows.tolist(), values, strict=True))
+            self._titles += [""] * (int(rows.max(initial=-1)) + 1 - len(self._titles))
+            for row, title in zip(rows.tolist(), values, strict=True):
+                self._titles[row] = title
             self.has_live_title[rows] = True
         elif kind == Kind.CATEGORIES:
             self.categories.edit(rows, values)
@@ -88,7 +90,9 @@ class Catalog:
         if self.size == trained and not self._titles:
             return titles.take(rows)
         found = iter(titles.take([row for row in rows if row < trained]))
-        return [self._titles.get(row, next(found) if row < trained else "") for row in rows]
+        stored = [next(found) if row < trained else "" for row in rows]
+        is_live, live = self.has_live_title.data, self._titles
+        return [live[row] if is_live[row] else old for row, old in zip(rows, stored, strict=True)]
 
     def entry(self, item: str) -> dict[str, object] | None:
         """What `GET /items/{id}` says, or None for an item that nobody has listed or likes."""

@@ -11,29 +11,35 @@ from common.limits import MAX_NEW_ITEMS
 from model_store.model import Model
 from model_store.vocabulary import fingerprint_array
 
+_PARTS = 256
+
 
 class ItemIds:
     def __init__(self, model: Model) -> None:
         self._items, self.trained = model.items, len(model.items)
         self.size, self.room = self.trained, self.trained + MAX_NEW_ITEMS
         self._new_ids: list[str] = []
-        self._new_rows: dict[str, int] = {}
+        # In parts, by each id's hash. One dict of millions would stall requests as it grew.
+        self._new_rows: list[dict[str, int]] = [{} for _ in range(_PARTS)]
         self._new_fingerprints: Keys = np.zeros(MAX_NEW_ITEMS, np.uint64)
 
     def row(self, item: str) -> int | None:
         row = self._items.row(item)
-        return self._new_rows.get(item) if row is None else row
+        return self._new_rows[hash(item) % _PARTS].get(item) if row is None else row
 
     def add(self, items: Sequence[str]) -> Rows:
         """Each item's row, which is new if it had none, or -1 once there is no room."""
-        rows, known, ids = self._items.rows_of(items), self._new_rows, self._new_ids
+        rows, ids = self._items.rows_of(items), self._new_ids
         if len(absent := np.flatnonzero(rows < 0)):
-            untrained, before = [*map(items.__getitem__, absent.tolist())], len(ids)
-            fresh = [item for item in dict.fromkeys(untrained) if item not in known]
-            ids += fresh[: MAX_NEW_ITEMS - before]
-            known.update(zip(fresh, range(self.size, self.trained + len(ids)), strict=False))
+            before, found = len(ids), []
+            for item in map(items.__getitem__, absent.tolist()):
+                known = self._new_rows[hash(item) % _PARTS]
+                if (row := known.get(item, -1)) < 0 and len(ids) < MAX_NEW_ITEMS:
+                    row = known[item] = self.trained + len(ids)
+                    ids.append(item)
+                found.append(row)
             self._new_fingerprints[before : len(ids)] = fingerprint_array(ids[before:])
-            rows[absent], self.size = [known.get(i, -1) for i in untrained], self.trained + len(ids)
+            rows[absent], self.size = found, self.trained + len(ids)
         return rows
 
     def known_rows(self, items: Sequence[str]) -> Rows:
