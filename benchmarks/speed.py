@@ -10,12 +10,15 @@ from tests.processes import run
 
 if __name__ == "__main__":
     row("--help", f"{median(repeat(lambda: run('train', '--help'), number=1)):.2f} s")
-    costs = {name: training.main(name) for name in ("lastfm", "epinions", *SHAPES)}
-    row("ten-x", "train", f"{costs['ten-x'].seconds / costs['epinions'].seconds:.1f}x epinions")
     for name in ("timed-gowalla", "timed-ciao"):
         training.with_times(name)
-    for name in ("epinions", *SHAPES, "timed-gowalla"):
-        serving.main(name)
+    serving.main("timed-gowalla")
     mixed.main()
+    training.main("lastfm")
+    epinions = training.main("epinions")
+    serving.main("epinions")
     state.main()
+    for name in SHAPES:
+        row(name, "train", f"{training.main(name).seconds / epinions.seconds:.1f}x epinions")
+        serving.main(name)
     training.two_processes("ciao")
