@@ -117,17 +117,22 @@ class Store(ABC):
         return [(head, list(islice(remaining, len(ranges)))) for ranges in calls]
 
     async def whole(self, asked: Range, events: list[Event]) -> list[Event]:
-        """The rest of a range whose first piece, `events`, reached its limit."""
+        """All of a range whose first piece is `events`."""
+        return events + [event async for piece in self.rest(asked, events) for event in piece]
+
+    async def rest(self, asked: Range, events: list[Event]) -> AsyncIterator[list[Event]]:
+        """The pieces of a range after its first, `events`. Other requests get a turn between."""
         if len(events) < asked.limit:
-            return events
-        for kind in asked.kinds[asked.kinds.index(events[-1].kind) :]:
+            return
+        last = events[-1]
+        for kind in asked.kinds[asked.kinds.index(last.kind) :]:
             while True:
-                after = events[-1].sequence if events[-1].kind == kind else asked.after
+                after = last.sequence if last.kind == kind else asked.after
                 _, (piece,) = await self.read([Range(asked.user, kind, after, PIECE)])
-                events += piece
+                yield piece
                 if len(piece) < PIECE:
                     break
-        return events
+                last = piece[-1]
 
     @abstractmethod
     async def head(self) -> Head | None:

@@ -142,6 +142,10 @@ class Vocabulary:
         rows[unsettled] = [-1 if (row := self.row(texts[n])) is None else row for n in unsettled]
         return rows
 
+    def prepare(self) -> None:
+        """Builds what lookups need, so that no request has to."""
+        _ = self._first_rows, len(self) > _DECODED_ROWS and self._by_fingerprint
+
     @cached_property
     def _by_fingerprint(self) -> tuple[Keys, Rows]:
         order = self.hashes.argsort()

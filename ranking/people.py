@@ -69,16 +69,19 @@ class People:
         learned = self.overlay.learned.sequence
         return learned if learned and self.overlay.user_row(user) is not None else 0
 
-    def edits(
-        self, row: int | None, events: Iterable[Event], earlier: Edits | None = None
-    ) -> Edits:
+    def edits(self, row: int | None, events: Iterable[Event]) -> Edits:
         """What stands for each pair that the events, or the model's waiting links, name."""
-        edits = {kind: values.copy() for kind, values in earlier.items()} if earlier else {}
-        model, learned = self._model, self.overlay.learned
-        if row is not None and self._has_waiting_links and earlier is None:
-            for text in model.waiting_of(row):
+        edits: Edits = {}
+        if row is not None and self._has_waiting_links:
+            for text in self._model.waiting_of(row):
                 if text[2:] not in self.overlay.erased:
                     edits.setdefault(text[0], {})[text[2:]] = text[1]
+        if events:
+            self.add_events(edits, row, events)
+        return edits
+
+    def add_events(self, edits: Edits, row: int | None, events: Iterable[Event]) -> None:
+        model, learned = self._model, self.overlay.learned
         learned_to, latest_time = learned.sequence, learned.latest_time
         for kind, sequence, _, target, value, time, _, _ in events:
             if sequence <= learned_to and (
@@ -89,17 +92,16 @@ class People:
                 known = model.pair_times.find(row, kind, target)
                 value = value if known is None or write_stands(time, known[1]) else known[0]
             edits.setdefault(kind, {})[target] = value
-        return edits
 
     def resolve(self, user: str, events: Iterable[Event]) -> Person | None:
         """None for someone who is in neither the model nor the live state."""
-        person = self.recorded(user, events)
+        has_edits = events or self._has_waiting_links
+        edits = self.edits(self.overlay.user_row(user), events) if has_edits else {}
+        person = self.recorded(user, edits)
         return person and self.without_own_items(person)
 
-    def recorded(
-        self, user: str, events: Iterable[Event], earlier: Edits | None = None
-    ) -> Person | None:
-        """The person by their record alone: the edits of its `earlier` events, and then these."""
+    def recorded(self, user: str, edits: Edits) -> Person | None:
+        """The person by their record alone."""
         overlay, model = self.overlay, self._model
         if (row := overlay.user_row(user)) is not None:
             profile = self._scorer.trained_profile(row)
@@ -112,9 +114,7 @@ class People:
         else:
             return None
         profile.id = user
-        if events or earlier or self._has_waiting_links:
-            return self._edited(Person(profile, self.edits(row, events, earlier)))
-        return Person(profile, {})
+        return self._edited(Person(profile, edits)) if edits else Person(profile, edits)
 
     def with_more(self, person: Person, likes: Sequence[str], follows: Iterable[str]) -> Person:
         """The person as if they had also liked and followed these, and last of all."""

@@ -9,7 +9,7 @@ from typing import Any
 from common.events import Kind
 from live_state.events import Event, Key, Range
 from live_state.store import PIECE, Store
-from ranking.people import OWN_KINDS, People, Person
+from ranking.people import OWN_KINDS, Edits, People, Person
 from ranking.profile import Profile
 from ranking.recent_people import Known, RecentPeople
 
@@ -47,9 +47,6 @@ class Reader:
         self._sequence = head.sequence
         return found
 
-    async def _whole(self, asked: Range, events: list[Event]) -> list[Event]:
-        return await self._store.whole(asked, events) if self._store else events
-
     async def person(self, user: str, run: Runner) -> Person | None:
         """`People.resolve` for the user's record as it is now."""
         overlay, people, erasures = self._overlay, self._people, self._overlay.erasures
@@ -64,16 +61,31 @@ class Reader:
             return await self.person(user, run)
         if not (events or known):
             return people.resolve(user, ())
-        if events:
-            events = await self._whole(asked, events)
-        elif known and (size == known.catalog_size or not known.person.names_unknown_items):
+        is_same = known and (size == known.catalog_size or not known.person.names_unknown_items)
+        if known and is_same and not events:
             return people.without_own_items(known.person)
-        earlier, ids = (known.person.edits, known.weight) if known else (None, 0)
-        person: Person | None = await run(ids + len(events), people.recorded, user, events, earlier)
+        edits, latest = await self._edits(asked, events, known)
+        ids = sum(map(len, edits.values()))
+        person: Person | None = await run(ids, people.recorded, user, edits)
         # The overlay would not notice if the store lost events from after those that it has read.
-        if person and max(map(_sequence_of, events), default=0) <= overlay.read_to:
+        if person and latest <= overlay.read_to:
             self._recent.put(user, Known(person, sequence, erasures, size))
         return person and people.without_own_items(person)
+
+    async def _edits(
+        self, asked: Range, events: list[Event], known: Known | None
+    ) -> tuple[Edits, int]:
+        """The known edits with those of a range over them, and the last sequence in that."""
+        people, row = self._people, self._overlay.user_row(asked.user)
+        earlier = known.person.edits if known else people.edits(row, ())
+        edits = {kind: values.copy() for kind, values in earlier.items()}
+        people.add_events(edits, row, events)
+        latest = max(map(_sequence_of, events), default=0)
+        if self._store and len(events) == asked.limit:
+            async for piece in self._store.rest(asked, events):
+                people.add_events(edits, row, piece)
+                latest = max(latest, piece[-1].sequence if piece else 0)
+        return edits, latest
 
     async def each_record(self, users: Sequence[str]) -> AsyncIterator[tuple[str, list[Event]]]:
         """Each user's own events that the model has not learned."""
@@ -81,7 +93,7 @@ class Reader:
             some, after = users[start : start + _USERS_AT_ONCE], self._people.events_after
             ranges = [Range(user, OWN_KINDS, after(user), PIECE // 20) for user in some]
             for asked, events in zip(ranges, await self._read(ranges), strict=True):
-                yield asked.user, await self._whole(asked, events)
+                yield asked.user, await self._store.whole(asked, events) if self._store else events
 
     async def latest(self, users: Sequence[str], kind: Kind) -> list[list[Event]]:
         """Each user's latest few events of one kind: fewer each, the more users there are."""
@@ -110,7 +122,7 @@ class Reader:
             asked, waiting = waiting, []
             found = await self.latest(asked, kind) if asked else []
             for user, events in zip(asked, found, strict=True):
-                other = self._people.recorded(user, events) if events else None
+                other = self._people.resolve(user, events) if events else None
                 if other and self._people.has_taste(other.profile):
                     others.append(other.profile)
                 else:

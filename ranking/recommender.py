@@ -48,6 +48,8 @@ class Recommender:
 
         It adds a like and an erasure, so this recommender must not be used afterwards.
         """
+        for ids in (self.model.users, self.model.items):
+            ids.prepare()
         user, item = self.model.users.ids[0], self.model.items.ids[0]
         self.overlay.apply_activity([Event(Kind.LIKE, 1, user, item, Value.ON, now(), 1, 1)], 1, 1)
         self.catalog.edit(Kind.CATEGORIES, row := np.zeros(1, np.int32), ['["any"]'], [0])
@@ -86,7 +88,9 @@ class Recommender:
             shown = (
                 catalog.ids.fingerprint_rows(unpacked(already_shown)) if already_shown else NO_ROWS
             )
-            excluded = np.union1d(catalog.ids.known_rows(exclude), shown)
+            excluded = (
+                np.concatenate((catalog.ids.known_rows(exclude), shown)) if exclude else shown
+            )
         if allow is not None:
             rows = catalog.ids.known_rows(allow)
             allowed = Allowed.of(rows if allowed is None else rows[member_mask(rows, allowed.rows)])

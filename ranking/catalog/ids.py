@@ -47,11 +47,13 @@ class ItemIds:
         return np.array(sorted({row for row in map(self.row, items) if row is not None}), np.int32)
 
     def fingerprint_rows(self, prints: Sequence[int]) -> Rows:
-        is_named = np.isin(
-            self._new_fingerprints[: len(self._new_ids)], np.array(prints, np.uint64)
-        )
-        new = np.flatnonzero(is_named) + self.trained
-        return np.array([*self._items.fingerprint_rows(prints), *new], np.int32)
+        rows = self._items.fingerprint_rows(prints)
+        if len(rows) < len(prints):  # so some are new, or gone
+            new = self._new_fingerprints[: len(self._new_ids)]
+            rows += (
+                np.flatnonzero(np.isin(new, np.array(prints, np.uint64))) + self.trained
+            ).tolist()
+        return np.array(rows, np.int32)
 
     def take(self, rows: Sequence[int]) -> list[str]:
         trained, ids = self.trained, self._items.ids
