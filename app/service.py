@@ -37,7 +37,7 @@ _RETRY_SECONDS = 10  # for a version that was refused, as its files may have bee
 _RETRY_FACTOR = 20  # times as long as its check took, so that a bad download is seldom repeated
 _SLOW_SECONDS = 5  # a call to the models folder that takes longer is reported
 _MARK_SECONDS = 1  # how long the first write waits for the marker
-_PIECE_WHILE_SERVING, _PIECE_AT_START = PIECE // 8, PIECE * 5  # events read into a new overlay
+_PIECE_WHILE_SERVING, _PIECE_AT_START = PIECE // 12, PIECE * 5  # events read into a new overlay
 
 
 class Service:

@@ -24,6 +24,7 @@ from live_state.events import (
 from live_state.migration import OldField, migrated_events
 
 PIECE = 1_000  # events in one read, so that none holds the store or the event loop for long
+_LATER_PIECE = PIECE // 3  # of a long range, since other requests each wait for several of these
 
 
 def now() -> int:
@@ -128,9 +129,9 @@ class Store(ABC):
         for kind in asked.kinds[asked.kinds.index(last.kind) :]:
             while True:
                 after = last.sequence if last.kind == kind else asked.after
-                _, (piece,) = await self.read([Range(asked.user, kind, after, PIECE)])
+                _, (piece,) = await self.read([Range(asked.user, kind, after, _LATER_PIECE)])
                 yield piece
-                if len(piece) < PIECE:
+                if len(piece) < _LATER_PIECE:
                     break
                 last = piece[-1]
 
