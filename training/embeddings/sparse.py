@@ -73,7 +73,7 @@ class _PairScores(torch.autograd.Function):
         pairs = zip(left.split(chunk), right.split(chunk), strict=True)
         return torch.cat(
             [users.index_select(0, a).mul_(items.index_select(0, b)).sum(1) for a, b in pairs]
-        ).float()
+        )
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None, None]:

@@ -64,7 +64,7 @@ class Trainer:
         both = torch.cat([graphs.pairs[1][picked], others])
         items, right, item_draws = both.unique(True, True, True)
         user_vectors, item_vectors = network(users, items, self._precision)
-        scores = pair_scores(user_vectors, item_vectors, left.repeat(2), right)
+        scores = pair_scores(user_vectors, item_vectors, left.repeat(2), right).float()
         positive, negative = shard.total(scores).chunk(2)
         # An "other" that the user likes too is rare, but scores so high that it would weigh a lot.
         counted = graphs.strengths[picked] * ~graphs.liked(likers, others)
