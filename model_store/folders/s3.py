@@ -57,6 +57,8 @@ class Objects:
         # Plain HTTP is used only where AWS_ENDPOINT_URL asks for it.
         with self._explained("use"):
             self._quick = store(client_options={"allow_http": True, "timeout": "5s"})
+            # A server may queue these. SeaweedFS waits 2 s or more after each that collides.
+            self._conditional = store(client_options={"allow_http": True, "timeout": "25s"})
             self._uploads = store(client_options={"allow_http": True, "timeout": "5m"})
             self._downloads = store(
                 client_options={"allow_http": True, "timeout": "1d", "read_timeout": "10s"}
@@ -104,7 +106,7 @@ class Objects:
     def replace(self, key: str, old: Object | None, content: bytes) -> Object | None:
         """A conditional write. Returns None if the key no longer holds `old`."""
         with self._explained("write to"), suppress(AlreadyExistsError, PreconditionError):
-            done = self._quick.put(key, content, mode={"e_tag": old.tag} if old else "create")
+            done = self._conditional.put(key, content, mode={"e_tag": old.tag} if old else "create")
             return Object(content, done["e_tag"])
         found = self.get(key)  # a write whose reply was lost is sent again, and meets itself
         return found if found and found.content == content else None

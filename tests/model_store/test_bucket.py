@@ -18,6 +18,7 @@ import pytest
 from common.errors import BucketError, InputError
 from model_store.folders import bucket as bucket_module
 from model_store.folders import folder_at
+from model_store.folders.folder import POINTER_LOCK
 from model_store.versions import ModelFolder
 from tests.helpers import (
     QUICK,
@@ -72,6 +73,17 @@ def test_a_stalled_holder_loses_the_lock_and_can_undo_nothing(bucket, monkeypatc
             with pytest.raises(BucketError, match="another command"):
                 late()
     assert (stalled.versions(), ModelFolder(bucket).active()) == ([first, second], second)
+
+
+def test_a_write_under_the_lock_renews_it_and_may_wait_longer_than_a_read(bucket, s3_server):
+    files, other = folder_at(bucket), folder_at(bucket)
+    with files.lock():
+        token, _ = other.read(POINTER_LOCK), files.read("tally")
+        s3_server.signal(signal.SIGSTOP)
+        threading.Timer(5.5, s3_server.signal, [signal.SIGCONT]).start()
+        files.write("tally", b"1")
+        assert other.read(POINTER_LOCK) not in (token, b"")
+    assert (other.read("tally"), other.read(POINTER_LOCK)) == (b"1", b"")
 
 
 def test_an_upload_that_pruning_took_for_abandoned_is_never_committed(bucket, monkeypatch):
