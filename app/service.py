@@ -28,6 +28,7 @@ from model_store.versions import ModelFolder
 from ranking.loading import recommender_of
 from ranking.people import Person
 from ranking.recommender import Recommender
+from ranking.search import if_brief
 
 Result = TypeVar("Result")
 
@@ -82,6 +83,10 @@ class Service:
     async def run(self, ids: int, work: Callable[..., Result], *arguments: object) -> Result:
         """Work that goes through this many ids: aside if they are many."""
         return await self.aside(work, *arguments) if ids > HEAVY_IDS else work(*arguments)
+
+    async def rank(self, work: Callable[..., Result], *arguments: object) -> Result:
+        """Work that searches: at once or, if that needs a long scan, over again aside."""
+        return if_brief(work, *arguments) or await self.aside(work, *arguments)
 
     async def find_person(self, recommender: Recommender, user: str) -> Person:
         if (person := await recommender.reader.person(user, self.run)) is None:
@@ -159,7 +164,7 @@ class Service:
                 return
             if active and (self._version is None or self._version.manifest.version != active):
                 version = await self._ask_folder(partial(self._folder.load, active, shared=True))
-                await asyncio.to_thread(lambda: recommender_of(version).try_a_list())
+                await asyncio.to_thread(_prepare, version)
                 self._version = version
             self.refused, self._retry = None, (None, 0)
         except Exception as error:  # whatever is wrong with a version, the last one keeps serving
@@ -228,6 +233,13 @@ class Service:
             if not found or found.time < gone[user]
         )
         await asyncio.gather(*(self.store.write(Change(erase=user)) for user in lost))
+
+
+def _prepare(version: Version) -> None:
+    """Does all that a version's first requests would otherwise wait for."""
+    version.model.users.prepare()
+    version.model.items.prepare()
+    recommender_of(version).try_a_list()
 
 
 def in_step_with_others() -> Awaitable[None]:

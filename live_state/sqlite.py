@@ -201,6 +201,8 @@ class SqliteStore(Store):
             head = _parse_head(self._one(f"SELECT {_HEAD}")[0])
             texts = [
                 self._one(_range_query(kinds, newest_first), (user, after, limit))[0]
+                if head and after < head.sequence
+                else "[]"
                 for user, kinds, after, limit, newest_first in ranges
             ]
         finally:

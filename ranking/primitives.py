@@ -35,6 +35,12 @@ def prefetch(table: NDArray[Any], row: int) -> None:
 
 
 @leaf
+def prefetch_span(values: NDArray[Any], start: int, stop: int) -> None:
+    for place in range(start, stop, _CACHE_LINE // values.itemsize):
+        prefetch(values, place)
+
+
+@leaf
 def product(table: NDArray[Any], row: int, vector: Floats) -> np.float32:
     """`table[row] @ vector`."""
     total = np.float32(0)
@@ -70,6 +76,20 @@ def insert(rows: Rows, keys: Floats, found: int, row: int, key: np.float32) -> i
         place -= 1
     rows[place], keys[place] = row, key
     return min(found + 1, len(rows))
+
+
+@leaf
+def place_of(row: int, rows: Rows, found: int, marks: Rows) -> tuple[np.uint32, int]:
+    """A row's place among the `found` distinct `rows`, which it joins if new, and their number.
+
+    `marks` holds each one's place plus one. `rows` needs room for one more than can be found.
+    """
+    # Whether a row is new is a coin toss, so this has no branch. Unsigned indexes need none either.
+    known = marks[np.uint32(row)]
+    rows[np.uint32(found)] = row
+    found += known == 0
+    marks[np.uint32(row)] = own = known | found & -np.int64(known == 0)
+    return np.uint32(own - 1), found
 
 
 @leaf

@@ -1,7 +1,8 @@
 """What is known of one user, as rows of one model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -16,9 +17,7 @@ class NewFollows(NamedTuple):
     """What stands for those followed who joined after training."""
 
     vectors: Floats  # (people, width)
-    offsets: Offsets  # of each one's latest likes
-    likes: Rows
-    strengths: Floats
+    likes: tuple[Offsets, Rows, Floats]  # each one's latest, and their strengths
 
 
 @dataclass(slots=True)
@@ -47,21 +46,10 @@ class Profile:
 
     def following(self, ids: Sequence[str], slots: Rows, new: NewFollows | None) -> "Profile":
         """A copy that also counts these people, who joined after training."""
-        return Profile(
-            self.likes,
-            self.follows,
-            self.seen,
-            self.strengths,
-            self.row,
-            new_follows=new,
-            as_trained=self.as_trained and new is None,
-            likes_new_items=self.likes_new_items,
-            id=self.id,
-            other_follows=self.other_follows,
-            new_follow_ids=ids,
-            new_follow_slots=slots,
-            just_liked=self.just_liked,
-        )
+        copy = Profile(*_values_of(self))  # `dataclasses.replace` takes four times as long
+        copy.new_follow_ids, copy.new_follow_slots, copy.new_follows = ids, slots, new
+        copy.as_trained &= new is None
+        return copy
 
     def without_own(self, filters: Filters) -> Filters:
         return filters.without(self.likes, self.seen)
@@ -78,3 +66,6 @@ class Profile:
     @property
     def follow_count(self) -> int:
         return len(self.follows) + (len(self.new_follows.vectors) if self.new_follows else 0)
+
+
+_values_of = attrgetter(*(one.name for one in fields(Profile)))

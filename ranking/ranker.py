@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from common.arrays import NO_ROWS, Floats, Mask, Rows
+from common.arrays import NO_ROWS, Floats, Rows
 from model_store.model import LONG_AGO, Model, Ranking, Shortcuts
 from ranking.catalog import Catalog
 from ranking.compiled import kernel
 from ranking.filters import Filters, first
-from ranking.primitives import add_row, insert
+from ranking.primitives import add_row, insert, mark
 from ranking.profile import Profile
 from ranking.scorer import Scorer
 from ranking.search import Query, Ranked, Scratch
@@ -44,6 +44,8 @@ class Candidates(NamedTuple):
 
 
 class Ranker:
+    """Its private methods take filters that already exclude the user's own items."""
+
     def __init__(
         self,
         model: Model,
@@ -64,34 +66,31 @@ class Ranker:
 
         The candidates do not depend on k, so a shorter list is a prefix of a longer one.
         """
+        filters = profile.without_own(filters)
         if self._has_only_taste():
-            listed = self._by_taste(profile, k, filters)
-            if len(listed.rows) == k:
-                return listed
-            return self._with_new_items(listed, k, profile.without_own(filters))
+            return self._with_new_items(self._by_taste(profile, k, filters), k, filters)
         if self._gets_trends(profile):
-            return self.trending(k, profile.without_own(filters))
+            return self.trending(k, filters)
         if not self.is_fitted:
-            return self._cautiously(profile, k, filters)
-        found = self.candidates(profile, filters)
+            return self._with_new_items(self._cautiously(profile, k, filters), k, filters)
+        found = self._candidates(profile, filters)
         head = self._listed(found, Ranked(found.rows, self.scores(found)), k)
         query = found.moment.query
         return self.continued(
-            head, k, found.moment.filters, lambda n, rest: self._by_taste(profile, n, rest, query)
+            head, k, filters, lambda count, rest: self._by_taste(profile, count, rest, query)
         )
 
     def _cautiously(self, profile: Profile, k: int, filters: Filters) -> Ranked:
         """The list by taste, with the few items that other signals lift merged into it."""
         moment = self._moment(profile, filters, is_cautious=True)
         findings = [signal.find(moment) for signal in self.signals]
-        if offers := [finding.candidates for finding in findings if len(finding.candidates)]:
-            rows, scores = self._find_taste(moment, k, filters)
-            found = self._valued(moment, findings, offers)
-            both = np.concatenate((found.rows, rows)), np.concatenate((self.scores(found), scores))
-            listed = self._listed(found, Ranked(*both), k)
-        else:
-            listed = self._by_taste(profile, k, filters)
-        return self._with_new_items(listed, k, moment.filters)
+        offers = [finding.candidates for finding in findings if len(finding.candidates)]
+        if not offers:
+            return self._by_taste(profile, k, filters)
+        rows, scores = self._find_taste(moment, k)
+        found = self._valued(moment, findings, offers)
+        both = np.concatenate((found.rows, rows)), np.concatenate((self.scores(found), scores))
+        return self._listed(found, Ranked(*both), k)
 
     def _listed(self, found: Candidates, scored: Ranked, k: int) -> Ranked:
         rows, scores = _best_first(*scored, k, self._scratch.marks)
@@ -114,16 +113,15 @@ class Ranker:
     ) -> Ranked:
         """The start of each trained user's list is stored with the model, until they change."""
         if not (profile.as_trained and len(self._stored.top_rows)):
-            return self._scorer.rank(profile, k, filters, query)
+            return self._scorer.search(profile, k, filters, query)
         rows, scores = self._stored.top_rows[profile.row], self._stored.top_scores[profile.row]
-        is_filtered = len(filters.excluded) or len(profile.seen) or filters.allowed is not None
+        is_filtered = _is_filtered(profile, filters)
         if k <= len(rows) and rows[k - 1] >= 0 and not (is_filtered or self._catalog.any_unserved):
             return Ranked(rows[:k], scores[:k])
-        rules = filters.without(profile.seen).rules
-        rows, scores = first(rows, scores, k, rules, self._scratch.marks)
+        rows, scores = first(rows, scores, k, filters.rules, self._scratch.marks)
         if len(rows) == k:
             return Ranked(rows, scores)
-        rest = self._scorer.rank(profile, k - len(rows), filters.without(rows), query)
+        rest = self._scorer.search(profile, k - len(rows), filters.without(rows), query)
         if not len(rows):
             return rest
         # The rest may hold an item that the index missed, and a list's scores never rise.
@@ -131,14 +129,17 @@ class Ranker:
         return Ranked(np.concatenate((rows, rest.rows)), np.concatenate((scores, lowered)))
 
     def candidates(self, profile: Profile, filters: Filters) -> Candidates:
+        return self._candidates(profile, profile.without_own(filters))
+
+    def _candidates(self, profile: Profile, filters: Filters) -> Candidates:
         moment = self._moment(profile, filters, is_cautious=False)
-        offers = [self._find_taste(moment, BY_TASTE, filters).rows]
+        offers = [self._find_taste(moment, BY_TASTE).rows]
         findings = [signal.find(moment) for signal in self.signals]
         offers += [finding.candidates for finding in findings]
         allowed = None if filters.allowed is None else filters.allowed.rows
         if (self._catalog.size if allowed is None else len(allowed)) <= _ALL_ARE_CANDIDATES:
             every = self._catalog.ids.in_fixed_order(allowed)
-            offers.append(every[moment.filters.admit(every)])
+            offers.append(every[filters.admit(every)])
         return self._valued(moment, findings, offers)
 
     def _valued(self, moment: Moment, findings: list[Finding], offers: list[Rows]) -> Candidates:
@@ -159,30 +160,23 @@ class Ranker:
             latest, idle = np.concatenate([profile.just_liked, latest])[:_LAST_ITEMS], 0
         return Moment(
             profile=profile,
-            filters=profile.without_own(filters),
+            filters=filters,
             slot=slot,
             latest=latest,
             idle=idle,
             is_cautious=is_cautious,
         )
 
-    def _find_taste(self, moment: Moment, k: int, filters: Filters) -> Ranked:
+    def _find_taste(self, moment: Moment, k: int) -> Ranked:
         """The user's best k by taste. Also gives the moment its query and its best score."""
-        scorer, profile = self._scorer, moment.profile
-        query = moment.query = (
-            None if scorer.source(profile) == "popular" else scorer.query(profile)
-        )
-        by_taste = best = self._by_taste(profile, k, filters, query)
-        if len(filters.excluded) or filters.allowed is not None or len(profile.seen):
-            best = self._best_by_taste(profile, filters.hidden, query)
-        moment.best_taste = max(float(best.scores[0]), _FAINTEST_TASTE) if len(best.scores) else 1.0
+        scorer, profile, filters = self._scorer, moment.profile, moment.filters
+        if scorer.source(profile) != "popular":
+            moment.query = scorer.query(profile)
+        by_taste = best = self._by_taste(profile, k, filters, moment.query)
+        if _is_filtered(profile, filters):
+            best = self._by_taste(profile, 1, Filters(filters.hidden, profile.likes), moment.query)
+        moment.best_taste = max(best.scores.item(0), _FAINTEST_TASTE) if len(best.scores) else 1.0
         return by_taste
-
-    def _best_by_taste(self, profile: Profile, hidden: Mask, query: Query | None) -> Ranked:
-        """The user's best item, whatever they have been shown and whatever a request asks for."""
-        unseen = Profile(profile.likes, profile.follows, row=profile.row)
-        unseen.as_trained, unseen.new_follows = profile.as_trained, profile.new_follows
-        return self._by_taste(unseen, 1, Filters(hidden), query)
 
     def scores(self, found: Candidates) -> Floats:
         if self.is_fitted:
@@ -227,26 +221,36 @@ class Ranker:
             trends = self._trending.trends(profile.without_own(filters), len(rows)).rows.tolist()
             return ["trending" if row in trends else name for row, name in names.items()]
         found = self.candidates(profile, filters)
-        scores, losses = self.scores(found), []
-        for signal, span, finding in zip(SIGNALS, _SPANS, found.findings, strict=True):
-            # What the item would lose, if this signal said of it what it says of most.
-            values = found.values.copy()
-            if len(scores):
-                own = values[span][: signal.reasons]
-                own[:] = np.median(own, axis=1, keepdims=True)
-            loss = scores - self.scores(found._replace(values=values))
-            # Only taste speaks for an item that it did not offer.
-            is_its_own = np.isin(found.rows, finding.candidates) | (signal.name == "taste")
-            losses.append(np.where(is_its_own, loss, -np.inf))
-        strongest = np.argmax(losses, axis=0).tolist()
-        names |= {
-            row: SIGNALS[n].name
-            for row, n in zip(found.rows.tolist(), strongest, strict=True)
-            if n or (has_taste and row < self._catalog.trained)
-        }
+        places = [n for n, row in enumerate(found.rows.tolist()) if row in names]
+        for row, number in self._strongest_signals(found, places).items():
+            if number or (has_taste and row < self._catalog.trained):
+                names[row] = SIGNALS[number].name
         for signal, finding in zip(SIGNALS, found.findings, strict=True):
             names |= dict.fromkeys(finding.introductions.tolist(), signal.name)
         return [names[row] for row in rows.tolist()]
+
+    def _strongest_signals(self, found: Candidates, places: list[int]) -> dict[int, int]:
+        """By row, the signal whose usual values in place of its own would cost the item most."""
+        if not places:
+            return {}
+        rows, ordered = found.rows[places].tolist(), np.sort(found.values)
+        last = len(found.rows) - 1
+        medians = (ordered[:, last // 2] + ordered[:, (last + 1) // 2]) / 2
+        values = np.repeat(found.values[:, None, places], len(SIGNALS), axis=1)
+        for number, (signal, span) in enumerate(zip(SIGNALS, _SPANS, strict=True)):
+            values[span][: signal.reasons, number] = medians[span][: signal.reasons, None]
+        side_by_side = found._replace(values=values.reshape(len(VALUES), -1))
+        scores = self.scores(side_by_side).reshape(len(SIGNALS), -1)
+        # Only taste, the first, speaks for an item that it did not offer.
+        for own_scores, finding in zip(scores[1:], found.findings[1:], strict=True):
+            offered = set(finding.candidates.tolist())
+            own_scores[[row not in offered for row in rows]] = np.inf
+        return dict(zip(rows, scores.argmin(0).tolist(), strict=True))
+
+
+def _is_filtered(profile: Profile, filters: Filters) -> bool:
+    """Whether the filters leave out more than the user's likes and the hidden items."""
+    return len(filters.excluded) > len(profile.likes) or filters.allowed is not None
 
 
 def introduced(rows: Rows, introductions: Rows) -> Rows:
@@ -271,8 +275,7 @@ def _best_first(rows: Rows, scores: Floats, k: int, marks: Rows) -> tuple[Rows, 
         if not marks[row] and (found < k or scores[n] > top_scores[-1]):
             found = insert(top_rows, top_scores, found, row, scores[n])
         marks[row] = 1
-    for row in rows:
-        marks[row] = 0
+    mark(marks, rows, 0)
     return top_rows[:found], top_scores[:found]
 
 

@@ -33,19 +33,18 @@ class Reader:
         self._people, self._overlay, self._store = people, people.overlay, store
         self._recent = RecentPeople()
         self._last_existing: tuple[Sequence[str], tuple[int, int], list[str]] = (), (0, 0), []
-        self._sequence = 0  # the store's, at the last read
 
     async def refresh(self) -> None:
         await self._read([])
 
-    async def _read(self, ranges: Sequence[Range]) -> list[list[Event]]:
+    async def _read(self, ranges: Sequence[Range]) -> tuple[int, list[list[Event]]]:
+        """The store's sequence, and the events in each range up to that."""
         if self._store is None:
-            return [[] for _ in ranges]
+            return 0, [[] for _ in ranges]
         head, found = await self._store.read(ranges)
         if self._overlay.is_behind(head):
             await self._overlay.catch_up(self._store, head)
-        self._sequence = head.sequence
-        return found
+        return head.sequence, found
 
     async def person(self, user: str, run: Runner) -> Person | None:
         """`People.resolve` for the user's record as it is now."""
@@ -55,14 +54,15 @@ class Reader:
         asked = Range(
             user, OWN_KINDS, known.sequence if known else people.events_after(user), PIECE
         )
-        (events,) = await self._read([asked])
-        sequence, size = self._sequence, overlay.catalog.size
+        sequence, (events,) = await self._read([asked])
+        size = overlay.catalog.size
         if known and overlay.erasures != erasures:
             return await self.person(user, run)
         if not (events or known):
             return people.resolve(user, ())
         is_same = known and (size == known.catalog_size or not known.person.names_unknown_items)
         if known and is_same and not events:
+            known.sequence = sequence
             return people.without_own_items(known.person)
         edits, latest = await self._edits(asked, events, known)
         ids = sum(map(len, edits.values()))
@@ -92,13 +92,14 @@ class Reader:
         for start in range(0, len(users), _USERS_AT_ONCE):
             some, after = users[start : start + _USERS_AT_ONCE], self._people.events_after
             ranges = [Range(user, OWN_KINDS, after(user), PIECE // 20) for user in some]
-            for asked, events in zip(ranges, await self._read(ranges), strict=True):
+            for asked, events in zip(ranges, (await self._read(ranges))[1], strict=True):
                 yield asked.user, await self._store.whole(asked, events) if self._store else events
 
     async def latest(self, users: Sequence[str], kind: Kind) -> list[list[Event]]:
         """Each user's latest few events of one kind: fewer each, the more users there are."""
         limit, after = _events_each(len(users)), self._people.events_after
-        return await self._read([Range(user, kind, after(user), limit, True) for user in users])
+        ranges = [Range(user, kind, after(user), limit, True) for user in users]
+        return (await self._read(ranges))[1]
 
     async def look_up(self, keys: Sequence[Key]) -> list[Event | None]:
         if self._store is None:
@@ -111,7 +112,7 @@ class Reader:
 
     async def with_new_follows(self, profile: Profile) -> Profile:
         """Those followed who joined after training count by their likes, views or own follows."""
-        if not profile.other_follows or not (users := self._existing(profile.other_follows)):
+        if not (users := self._existing(profile.other_follows)):
             return profile
         timeline, others = self._overlay.timeline, []
         slots = timeline.slots(users)

@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from common.arrays import Rows
+from common.arrays import Mask, Rows
 from common.events import Kind, Value
 from model_store.model import Model
-from ranking.filters import member_mask
+from ranking.compiled import kernel
 from ranking.people import People, Person
 from ranking.reader import Reader
+from ranking.terms.voting import Lists
 
 _PEOPLE_NAMED = 5
 _ITEMS_NAMED = 3
@@ -19,8 +20,9 @@ async def who_likes(
     model: Model, people: People, reader: Reader, person: Person, rows: Rows
 ) -> list[list[str]]:
     """For each row, some of those whom the person follows who like it now."""
-    tables, follows = model.tables, person.profile.follows[:_MOST_CONSIDERED].tolist()
-    items, trained = people.overlay.catalog.ids.take(rows.tolist()), model.users.ids.take(follows)
+    tables, follows = model.tables, person.profile.follows[:_MOST_CONSIDERED]
+    items = people.overlay.catalog.ids.take(rows.tolist())
+    trained = model.users.ids.take(follows.tolist())
     likers: dict[str, dict[str, None]] = {item: {} for item in items}
     members = person.profile.new_follow_ids
     recent = [*members, *trained][:_MOST_READ]
@@ -28,12 +30,9 @@ async def who_likes(
         for event in events:
             if event.value == Value.ON and event.target in likers:
                 likers[event.target][user] = None
-    for user, row in zip(trained, follows, strict=True):
-        likes = tables.likes[row]
-        if len(strengths := tables.strengths(row)):
-            likes = likes[strengths == 1]
-        for place in np.flatnonzero(member_mask(rows, likes)).tolist():
-            likers[items[place]][user] = None
+    lists = tables.like_offsets, tables.like_rows, tables.like_strengths
+    for other, place in np.argwhere(_liked(lists, follows, rows)).tolist():
+        likers[items[place]][trained[other]] = None
 
     # Any of these may have been taken back, however long ago. A few spare ones allow for that.
     keys = [
@@ -43,10 +42,24 @@ async def who_likes(
     ]
     named: dict[str, list[str]] = {item: [] for item in items}
     for (kind, user, item), latest in zip(keys, await reader.look_up(keys), strict=True):
-        edits = people.edits(people.overlay.user_row(user), [latest] if latest else [])
+        edits = people.edits(people.overlay.user_row(user), [latest]) if latest else {}
         if edits.get(kind, {}).get(item) != Value.OFF:
             named[item].append(user)
     return [named[item][:_PEOPLE_NAMED] for item in items]
+
+
+@kernel
+def _liked(lists: Lists, users: Rows, rows: Rows) -> Mask:
+    """(users, rows): which are likes in the model, and not mere views."""
+    offsets, likes, strengths = lists
+    found = np.zeros((len(users), len(rows)), np.bool_)
+    for n, user in enumerate(users):
+        start, stop = offsets[user], offsets[user + 1]
+        for place, row in enumerate(rows):
+            like = start + np.searchsorted(likes[start:stop], row)
+            if like < stop and likes[like] == row:
+                found[n, place] = len(strengths) == 0 or strengths[like] == 1
+    return found
 
 
 def pointing_items(model: Model, people: People, person: Person, rows: Rows) -> list[list[str]]:

@@ -48,8 +48,6 @@ class Recommender:
 
         It adds a like and an erasure, so this recommender must not be used afterwards.
         """
-        for ids in (self.model.users, self.model.items):
-            ids.prepare()
         user, item = self.model.users.ids[0], self.model.items.ids[0]
         self.overlay.apply_activity([Event(Kind.LIKE, 1, user, item, Value.ON, now(), 1, 1)], 1, 1)
         self.catalog.edit(Kind.CATEGORIES, row := np.zeros(1, np.int32), ['["any"]'], [0])

@@ -10,6 +10,7 @@ from ranking.primitives import length, mark, prefetch, product
 
 _ROUNDING_ALLOWANCE = 1.0001  # bounds on scores are widened by this, for float32's errors
 _AHEAD = 12  # rows that are being read while one is scored
+_ROUGHLY = -256  # rounds a row down, to one of a few whose norms stay in the processor's cache
 _DONE = -1  # in `marks`, where a positive number is a place in the shortlist plus one
 
 Table = tuple[Floats, Floats, Codes, Floats]  # vectors, norms, and the sketch's codes and steps
@@ -35,13 +36,14 @@ def top(
     rows: Rows,
     k: int,
     marks: Rows,
-) -> tuple[Rows, Floats]:
-    """The best k rows and their scores. Ties go to the lower row.
+) -> tuple[Rows, Floats, bool]:
+    """The best k rows, their scores, and whether it went through all of `rows`.
 
-    A row scores `query · vectors[row]` plus its boost. The index is taken at its word: a row that
-    it left out has a product of at most the shortlist's last, the *cap*. So most lists end with
-    the shortlist and a few boosted rows, and every k gives a prefix of one and the same order.
-    Boosted rows that the index does not hold have no cap.
+    A row scores `query · vectors[row]` plus its boost, and ties go to the lower row.
+
+    The index is taken at its word: a row that it left out has a product of at most the shortlist's
+    last, the *cap*. So most lists end with the shortlist and a few boosted rows, and every k gives
+    a prefix of one and the same order. Boosted rows that the index does not hold have no cap.
 
     A list that falls below the cap goes on through the rising `rows`. `norms[row]` bounds the
     length of every vector from that row on, so by Cauchy-Schwarz it can end where
@@ -82,7 +84,7 @@ def top(
     places, count, lowest = np.empty(len(boosted) + 1, np.int32), 0, top_scores[-1]
     for n in range(len(boosted)):
         row, places[count] = boosted[n], n
-        ceiling = _ceiling(reach * norms[row], cap, row < indexed)
+        ceiling = _ceiling(reach * norms[np.uint32(row & _ROUGHLY)], cap, row < indexed)
         count += (boosts[n] + ceiling >= lowest) & is_allowed(allowed, row)
     for n in range(count):
         prefetch(codes, boosted[places[min(n + _AHEAD, count - 1)]])
@@ -93,6 +95,7 @@ def top(
         if boost + (product(codes, row, query) + rounding) * steps[row] >= top_scores[-1]:
             _keep(top_rows, top_scores, row, boost + min(product(vectors, row, query), ceiling))
 
+    reached_the_end = False
     if cap >= top_scores[-1]:
         mark(marks, boosted, _DONE)
         for n in range(len(rows)):
@@ -107,12 +110,14 @@ def top(
                     continue
             if not (marks[row] or hidden[row]):
                 _keep(top_rows, top_scores, row, min(product(vectors, row, query), cap))
+        else:
+            reached_the_end = True
         mark(marks, boosted, 0)
     mark(marks, listed, 0)
     mark(marks, excluded, 0)
     while k and top_rows[k - 1] < 0:
         k -= 1
-    return top_rows[:k], top_scores[:k]
+    return top_rows[:k], top_scores[:k], reached_the_end
 
 
 @leaf

@@ -9,15 +9,12 @@ from model_store.model import Tables
 from ranking.filters import Filters
 from ranking.profile import Profile
 from ranking.search import Index, Query, Ranked, Searcher
-from ranking.terms import TERMS, VOTERS
-from ranking.terms.vectors import vector_terms
-from ranking.terms.voting import tally
-from ranking.weights import term_weights, weighed
+from ranking.terms.query import model_arrays, profile_arrays, query_of, terms_of
+from ranking.weights import Counts, term_weights, weighed
 
 Source = Literal["model", "social", "history", "popular"]
 
 _BY_FIRST_COLUMN = Query(np.ones(1, np.float32))
-_AVERAGE = TERMS.index("average")
 
 
 class Terms(NamedTuple):
@@ -26,10 +23,10 @@ class Terms(NamedTuple):
     vectors: Floats  # (vector terms, width)
     boosted: Rows  # the n items with any vote
     boosts: Floats  # (other terms, n)
-    counts: tuple[int, int, int]  # likes, follows, and likes at training time
+    counts: Counts
 
-    def query(self, weights: Floats) -> Query:
-        vector, boosts = weighed(weights, self.vectors, self.boosts)
+    def query(self, curves: Floats) -> Query:
+        vector, boosts = weighed(term_weights(curves, self.counts), self.vectors, self.boosts)
         return Query(vector, self.boosted, boosts)
 
 
@@ -50,7 +47,7 @@ class Scorer:
     """Ranks a model's items. Without indexes it is exact, and needs no FAISS."""
 
     def __init__(self, tables: Tables, indexes: Indexes = NO_INDEXES) -> None:
-        self.tables = tables
+        self.tables, self._arrays = tables, model_arrays(tables)
         sketch = tables.item_codes, tables.item_steps
         self.for_users, self.for_items = (
             Searcher(tables.item_vectors, tables.item_norms, sketch, index) for index in indexes
@@ -78,27 +75,22 @@ class Scorer:
         return Profile(likes, follows, NO_ROWS, strengths, row, as_trained=True)
 
     def terms(self, profile: Profile) -> Terms:
-        tables = self.tables
-        votes = tuple([voter.votes(tables, profile) for voter in VOTERS])
-        boosted, boosts = tally(votes, tables.item_likes, self.for_users.scratch.marks)
-        trained_likes = len(tables.likes[profile.row]) if profile.row >= 0 else 0
-        counts = len(profile.likes), profile.follow_count, trained_likes
-        return Terms(vector_terms(tables, profile), boosted, boosts, counts)
+        return Terms(*terms_of(self._arrays, profile_arrays(profile), self.for_users.scratch.marks))
 
     def query(self, profile: Profile, personal: bool = False) -> Query:
         """`personal` leaves out the pull towards what everyone likes."""
-        terms = self.terms(profile)
-        weights = term_weights(self.tables.weight_curves, *terms.counts)
-        if personal:
-            weights[_AVERAGE] = 0
-        return terms.query(weights)
+        curves, marks = self.tables.weight_curves, self.for_users.scratch.marks
+        return Query(*query_of(self._arrays, profile_arrays(profile), curves, personal, marks))
 
-    def rank(
+    def rank(self, profile: Profile, k: int, filters: Filters) -> Ranked:
+        """The user's best trained items by taste, without their own."""
+        return self.search(profile, k, profile.without_own(filters))
+
+    def search(
         self, profile: Profile, k: int, filters: Filters, query: Query | None = None
     ) -> Ranked:
-        """The user's best trained items by taste. Pass their `query` if it is at hand."""
-        filters = profile.without_own(filters)
-        if self.source(profile) == "popular":
+        """The same under these filters alone. Pass the user's `query` if it is at hand."""
+        if query is None and self.source(profile) == "popular":
             return self.popular(k, filters)
         return self.for_users.top(query or self.query(profile), k, filters)
 

@@ -1,9 +1,10 @@
 """Top-k search over one table of vectors, under filters."""
 
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
@@ -11,8 +12,11 @@ from common.arrays import NO_FLOATS, NO_ROWS, Codes, Floats, Rows
 from ranking.filters import Filters
 from ranking.scan import NO_SHORTLIST, Shortlist, top
 
+Result = TypeVar("Result")
+
 _NO_SKETCH = np.empty((0, 0), np.int8), NO_FLOATS
 _NARROW = 4  # an index would mostly find other rows, where under one in this many is allowed
+_BRIEF_SCAN = 20_000  # rows, which take about a third of a millisecond
 
 
 class Ranked(NamedTuple):
@@ -57,9 +61,36 @@ class Searcher:
         if self._index and len(rows) * _NARROW >= len(self._every_row):
             shortlist = query.shortlist = query.shortlist or self._index.shortlist(query.vector)
         scoring, marks = (query.vector, query.boosted, query.boosts), self.scratch.marks
-        return Ranked(
-            *top(self._table, scoring, shortlist, filters.rules, rows[:first_rows], k, marks)
+        wanted = rows[:first_rows]
+        scanned = wanted[: _haste.most_rows]
+        found, scores, reached_the_end = top(
+            self._table, scoring, shortlist, filters.rules, scanned, k, marks
         )
+        if reached_the_end and len(scanned) < len(wanted):
+            raise _LongScanError
+        return Ranked(found, scores)
+
+
+class _LongScanError(Exception):
+    pass
+
+
+class _Haste(threading.local):
+    most_rows: int | None = None
+
+
+_haste = _Haste()
+
+
+def if_brief(work: Callable[..., Result], *arguments: object) -> Result | None:
+    """The work's result, or None if one of its searches turns out to need a long scan."""
+    _haste.most_rows = _BRIEF_SCAN
+    try:
+        return work(*arguments)
+    except _LongScanError:
+        return None
+    finally:
+        _haste.most_rows = None
 
 
 class Scratch(threading.local):

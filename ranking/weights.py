@@ -6,14 +6,16 @@ from common.arrays import Floats
 from ranking.compiled import kernel
 from ranking.primitives import add_row
 
+Counts = tuple[int, int, int]  # a user's likes, follows, and likes at training time
+
 
 @kernel
-def term_weights(curves: Floats, likes: int, follows: int, trained_likes: int) -> Floats:
-    """One weight for each term: the product of three curves, each read at one of these counts.
+def term_weights(curves: Floats, counts: Counts) -> Floats:
+    """One weight for each term: the product of three curves, each read at one of the counts.
 
     `curves` is (3, counts, terms). A curve is flat after its last count.
     """
-    last = curves.shape[1] - 1
+    (likes, follows, trained_likes), last = counts, curves.shape[1] - 1
     weights = np.empty(curves.shape[2], np.float32)
     for term in range(len(weights)):
         weights[term] = (

@@ -107,8 +107,8 @@ async def similar_items(
         _entry(recommender, id)
         row = recommender.catalog.ids.known_rows([id]).item()
     filters = recommender.catalog_filters(query.category, query.exclude_category)
-    ranked, is_known = recommender.similar.rank(
-        row, query.k, recommender.narrowed(filters, query.exclude)
+    ranked, is_known = await service.rank(
+        recommender.similar.rank, row, query.k, recommender.narrowed(filters, query.exclude)
     )
     await in_step_with_others()
     return JsonReply(

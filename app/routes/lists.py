@@ -41,12 +41,12 @@ async def _list_for(
     in_step: bool = True,
 ) -> dict[str, Any]:
     profile = person.profile
-    if profile.other_follows:
+    if profile.other_follows:  # most have none, and an await takes time
         profile = await recommender.reader.with_new_follows(profile)
     if k > _HEAVY_K or len(profile.likes) + len(profile.follows) > _HEAVY_ROWS:
         ranked = await service.aside(recommender.ranker.rank, profile, k, filters)
     else:
-        ranked = recommender.ranker.rank(profile, k, filters)
+        ranked = await service.rank(recommender.ranker.rank, profile, k, filters)
         if in_step:
             await in_step_with_others()
     items, source = recommender.described(ranked), recommender.scorer.source(profile)
@@ -141,16 +141,15 @@ async def trending(service: Running, query: Annotated[schemas.PageQuery, Query()
     return _page({"model_version": recommender.version, "items": items}, query.k, shown)
 
 
-@router.get("/latest", response_model=schemas.Page)
+@hot(router, "GET", "/latest", response_model=schemas.Page)
 async def latest(service: Running, query: Annotated[schemas.PageQuery, Query()]) -> Response:
     """Items by when they were published, or else first heard of. The score is that time."""
     recommender = service.recommender
     await recommender.reader.refresh()
     filters, shown = _query_filters(recommender, query)
-    rows = await service.aside(recommender.catalog.dates.latest, query.k, filters)
-    items = recommender.described(
-        Ranked(rows, np.divide(recommender.catalog.dates.of(rows), 1_000))
-    )
+    dates = recommender.catalog.dates
+    rows = await service.run(dates.unordered(filters), dates.latest, query.k, filters)
+    items = recommender.described(Ranked(rows, np.divide(dates.of(rows), 1_000)))
     return _page({"model_version": recommender.version, "items": items}, query.k, shown)
 
 

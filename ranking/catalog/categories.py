@@ -11,7 +11,7 @@ from ranking.catalog.ids import ItemIds
 from ranking.filters import Allowed, member_mask
 
 _SCORED = 4  # of an edited item's categories, for the signals; filters see them all
-_CACHED_FILTERS = 32
+_CACHED_FILTERS, _CACHED_BYTES = 128, 64 * 2**20
 
 
 class Categories:
@@ -42,7 +42,7 @@ class Categories:
             used, places = np.unique(labels, return_inverse=True)
             self._labels[rows] = labels
             self.edited[rows] = np.array([*map(self._scored.__getitem__, used.tolist())])[places]
-        self._cached_rows.clear()
+        self._cached_rows = {}
 
     def _add_label(self, text: str) -> None:
         label = self._labels_by_text[text] = len(self._texts)
@@ -67,16 +67,18 @@ class Categories:
 
     def allowed(self, wanted: frozenset[str], excluded: frozenset[str] = frozenset()) -> Allowed:
         """The items in any wanted category, or all if none is, but in no excluded one."""
-        size = self._ids.size
+        # The cache is replaced and never emptied, since another thread may be using it.
+        cached, size = self._cached_rows, self._ids.size
         key = wanted, excluded, 0 if wanted else size
-        if key not in self._cached_rows:
-            if len(self._cached_rows) == _CACHED_FILTERS:
-                del self._cached_rows[next(iter(self._cached_rows))]
+        if key not in cached:
+            held = sum(rows.nbytes + bits.nbytes for rows, bits in list(cached.values()))
+            if len(cached) >= _CACHED_FILTERS or held > _CACHED_BYTES:
+                cached = self._cached_rows = {}
             is_in = np.full(size, not wanted)
             self._mark(wanted, is_in, True)
             self._mark(excluded, is_in, False)
-            self._cached_rows[key] = Allowed.of(np.flatnonzero(is_in).astype(np.int32))
-        return self._cached_rows[key]
+            cached[key] = Allowed.of(np.flatnonzero(is_in).astype(np.int32))
+        return cached[key]
 
     def _mark(self, categories: frozenset[str], marks: Mask, value: bool) -> None:
         for number in self._model.categories.known_rows(categories):

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from datetime import datetime, timedelta
+from functools import cached_property
 from threading import Lock
 
 import numpy as np
@@ -105,24 +106,49 @@ class Dates:
         rows = np.concatenate([edited, trained[self._edits[trained] == 0]])
         return rows[np.argsort(-self.stored(rows), kind="stable")[:count]]
 
+    @cached_property
+    def _undated(self) -> Rows:
+        """The model's items that a first like would date."""
+        model = self._model
+        return np.flatnonzero((model.tables.item_likes == 0) & (model.dates == NO_TIME)).astype(
+            np.int32
+        )
+
+    def unordered(self, filters: Filters) -> int:
+        """How many items `latest` has to go through one by one."""
+        if filters.allowed is not None:
+            return len(filters.allowed.rows)
+        return len(self._undated) + self._ids.size - self._ids.trained
+
+    def _may_be_latest(self, k: int, filters: Filters, until: int) -> Rows:
+        """Enough of the newest by the model and by the edits, and all that likes may have dated."""
+        with self._sorting:
+            edited, ages = self._edited_by_date()
+        new = np.arange(self._ids.trained, self._ids.size, dtype=np.int32)
+        undated = np.concatenate([self._undated, new])
+        trained = self._trained_between(self._model.newest, NO_TIME, until, self._ids.trained)
+
+        def first_few(rows: Rows, are_edited: bool) -> Rows:
+            count = k + len(filters.excluded)
+            while True:
+                some = rows[:count]
+                some = some[filters.admit(some) & ((self._edits[some] != 0) == are_edited)]
+                if len(some) >= k or count >= len(rows):
+                    return np.asarray(some)
+                count *= 4
+
+        sources = (trained, False), (edited[ages.searchsorted(-until) :], True)
+        found = [first_few(*source) for source in sources if len(source[0])]
+        undated = undated[(self._edits[undated] == 0) & filters.admit(undated)]
+        return np.concatenate([undated, *found])
+
     def latest(self, k: int, filters: Filters) -> Rows:
         """The newest items that pass the filters, of those with a date that has come."""
-        until, model = self.now(), self._model
-        if filters.allowed is not None:
-            rows = filters.allowed.rows
+        until = self.now()
+        if filters.allowed is None:
+            rows = self._may_be_latest(k, filters, until)
         else:
-            # Enough of the model's newest items, and all whose dates may be live.
-            trained = slice(self._ids.trained)
-            wanted, is_edited = np.ones(self._ids.size, np.bool_), self._edits[trained] != 0
-            wanted[trained] = is_edited | (
-                (model.tables.item_likes == 0) & (model.dates == NO_TIME)
-            )
-            spare = len(filters.excluded) + int(
-                np.count_nonzero(filters.hidden[trained] | is_edited)
-            )
-            wanted[self._trained_between(model.newest, NO_TIME, until, k + spare)] = True
-            rows = np.flatnonzero(wanted).astype(np.int32)
-        rows = rows[filters.admit(rows)]
+            rows = filters.allowed.rows[filters.admit(filters.allowed.rows)]
         dates = self.of(rows)
         dates[dates > until] = NO_TIME
         lowest = np.partition(dates, -k)[-k] if len(rows) > k else NO_TIME

@@ -6,7 +6,7 @@ import numpy as np
 
 from common.arrays import Floats, Rows
 from ranking.compiled import kernel
-from ranking.primitives import prefetch
+from ranking.primitives import place_of, prefetch
 from ranking.signals.signal import NOTHING_FOUND, Finding, Moment, Signal, gather
 from ranking.timeline import (
     CLOCK,
@@ -67,25 +67,23 @@ def _neighbours(
     walks, votes = _walks(entries, items, latest, own_slot, recency)
     rows = np.empty(len(walks) * _STEPS + 1, np.int32)
     sums, found = np.zeros((len(rows), 5), np.float32), 0
+    going, count = np.arange(len(walks), dtype=np.uint32), len(walks)
     # A step of every walk in turn, so that the next entries are being read meanwhile.
     fading = np.float32(1)
     for step in range(_STEPS):
-        for n in range(len(walks)):
-            entry = walks[n, 0]
-            if not entry:
-                continue
-            row, walks[n, 0] = entries[entry, ITEM], entries[entry, walks[n, 1]]
-            prefetch(entries, walks[n, 0])
-            # Whether an item is new is a coin toss, so this avoids a branch.
-            is_new, rows[found] = marks[row] == 0, row
-            found += is_new
-            marks[row] = own = found if is_new else marks[row]
+        walking, count, closeness = count, 0, np.float32(step < 2)
+        for n in going[:walking]:
+            entry = np.uint32(walks[n, 0])
+            walks[n, 0] = following = entries[entry, np.uint32(walks[n, 1])]
+            prefetch(entries, following)
+            going[np.uint32(count)] = n
+            count += following != 0
+            own, found = place_of(entries[entry, ITEM], rows, found, marks)
             vote = votes[n, 0] * fading
-            sums[own - 1, 0] += vote
-            sums[own - 1, 2] += vote * votes[n, 1]
-            sums[own - 1, 3] += vote * votes[n, 2]
-            if step < 2:
-                sums[own - 1, 4] += vote
+            sums[own, 0] += vote
+            sums[own, 2] += vote * votes[n, 1]
+            sums[own, 3] += vote * votes[n, 2]
+            sums[own, 4] += vote * closeness
         fading *= np.float32(_FURTHER_STEP)
     keys, best = np.empty(found, np.float32), np.float32(1e-9)
     for n in range(found):

@@ -3,12 +3,13 @@
     taste(item) = query · item vector + boost(item)
 
 `vectors.py` gives the terms of the query. Each voter votes for a few items, and gives two terms of
-the boost. Taste is the first of the ranker's signals; the others are in `ranking.signals`.
+the boost. `query.py` joins them. Taste is the first of the ranker's signals; the others are in
+`ranking.signals`.
 """
 
 from ranking.terms import followed, related, vectors
 
-VOTERS = (related.VOTER, followed.VOTER)
+VOTERS = (related.VOTER, followed.VOTER)  # in the order that `query.py` calls them
 
 # A model stores its weights in this order, so new terms go last.
 VECTOR_TERMS = vectors.TERMS

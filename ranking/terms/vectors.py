@@ -4,69 +4,53 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from common.arrays import NO_FLOATS, NO_ROWS, Floats, Offsets, Rows, unit_rows
+from common.arrays import Floats, Offsets, Rows, unit_rows
 from model_store.model import Tables
 from ranking.compiled import kernel, leaf
 from ranking.primitives import add_row, length, prefetch
-from ranking.profile import NewFollows, Profile
+from ranking.profile import NewFollows
+from ranking.terms.voting import Lists
 
 TERMS = ("own", "history", "social", "average")
-_OWN, _HISTORY, _SOCIAL, _AVERAGE = range(len(TERMS))
+_OWN, _HISTORY, _SOCIAL, AVERAGE = range(len(TERMS))
 
 # A person's share of the social term is (the number whom they follow + 1) to this power, since a
 # link with someone who links with everyone says little.
 FOLLOW_SHARE_POWER = -0.25
 
 _AHEAD = 8  # vectors that are being read while one is added
-_NO_VECTORS: Floats = np.empty((0, 0), np.float32)
 
 Items = tuple[Floats, Floats, Floats]  # their vectors, their history weights, and the history gain
+Users = tuple[Floats, Floats, Offsets, Floats]  # vectors, social vectors, follow offsets, average
 
 
-def _items(tables: Tables) -> Items:
+def item_arrays(tables: Tables) -> Items:
     return tables.item_vectors, tables.history_weights, tables.history_gain
 
 
-def vector_terms(tables: Tables, profile: Profile) -> Floats:
-    """(4, width), in the order of `TERMS`. A term that nothing is known for is all zeros."""
-    row, trained = profile.row, (NO_ROWS, NO_FLOATS)
-    if row >= 0 and not len(tables.likes[row]):
-        row = -1
-    elif row >= 0 and not profile.as_trained:
-        trained = tables.likes[row], tables.strengths(row)
-    return _terms(
-        _items(tables),
-        (tables.user_vectors, tables.social_vectors, tables.follow_offsets, tables.average_user),
-        row,
-        (profile.likes, profile.strengths),
-        trained,
-        profile.follows,
-        profile.new_follows.vectors if profile.new_follows else _NO_VECTORS,
-    )
-
-
-def new_follows(
-    tables: Tables, likes: tuple[Offsets, Rows, Floats], follows: Sequence[Rows]
-) -> NewFollows:
+def new_follows(tables: Tables, likes: Lists, follows: Sequence[Rows]) -> NewFollows:
     """People who stand for their `likes`, and others who stand for those whom they follow."""
-    vectors = _histories(_items(tables), *likes)
+    vectors = _histories(item_arrays(tables), *likes)
     if follows:
         others = unit_rows(np.array([tables.user_vectors[rows].sum(0) for rows in follows]))
         vectors = np.concatenate([vectors, others])
-    return NewFollows(vectors, *likes)
+    return NewFollows(vectors, likes)
 
 
 @kernel
-def _terms(
+def vector_terms(
     items: Items,
-    users: tuple[Floats, Floats, Offsets, Floats],
+    users: Users,
     row: int,
     likes: tuple[Rows, Floats],
     trained_likes: tuple[Rows, Floats],
     follows: Rows,
     new_follows: Floats,
 ) -> Floats:
-    """`trained_likes` are empty if the likes are still those."""
+    """(4, width), in the order of `TERMS`. A term that nothing is known for is all zeros.
+
+    `row` is -1 without a trained vector. `trained_likes` are empty if the likes are still those.
+    """
     user_vectors, social_vectors, follow_offsets, average_user = users
     terms = np.zeros((4, len(average_user)), np.float32)
     for other in follows[:_AHEAD]:
@@ -93,7 +77,7 @@ def _terms(
         shares += _share(len(follows))
     for column in range(len(social)):
         social[column] /= shares
-        terms[_AVERAGE, column] = average_user[column]
+        terms[AVERAGE, column] = average_user[column]
     return terms
 
 

@@ -1,22 +1,19 @@
 """What the voters that vote for items have in common."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from common.arrays import Floats, Rows
-from model_store.model import Tables
+from common.arrays import Floats, Offsets, Rows
 from ranking.compiled import kernel
-from ranking.primitives import prefetch
-from ranking.profile import Profile
+from ranking.primitives import place_of, prefetch
 
+Lists = tuple[Offsets, Rows, Floats]  # lists of rows, with a number for each
 Votes = tuple[Rows, Floats]  # items, which may repeat, and the size of each vote, never negative
 
 
 class Voter(NamedTuple):
     name: str
-    votes: Callable[[Tables, Profile], Votes]
     newcomer_weights: tuple[float, float]  # where the fit starts, for the two terms
     needs_follows: bool = False
 
@@ -29,7 +26,7 @@ class Voter(NamedTuple):
 def tally(votes: tuple[Votes, ...], item_likes: Floats, marks: Rows) -> tuple[Rows, Floats]:
     """The n items with any vote, and their values: (2 * voters, n), in the order of `TERMS`.
 
-    A signal's first term is the square root of an item's votes. Its second favours rare items: it
+    A voter's first term is the square root of an item's votes. Its second favours rare items: it
     is the first over `sqrt(likes + 1)`.
 
     `marks` is scratch space, a zero for each item, and is left so.
@@ -44,20 +41,13 @@ def tally(votes: tuple[Votes, ...], item_likes: Floats, marks: Rows) -> tuple[Ro
     for voter in range(len(votes)):
         (items, sizes), total = votes[voter], sums[voter]
         for place in range(len(items)):
-            item = items[place]
-            # `marks` holds an item's place in `rows`, plus one. Whether an item has one yet is a
-            # coin toss, so this avoids a branch that the processor would often guess wrong.
-            is_new = marks[item] == 0
-            rows[found] = item
-            found += is_new
-            own = found if is_new else marks[item]
-            marks[item] = own
-            total[own - 1] += sizes[place]
+            spot, found = place_of(items[place], rows, found, marks)
+            total[spot] += sizes[place]
 
     rarity = np.empty(found, np.float32)
     for own in range(found):
-        marks[rows[own]] = 0
-        rarity[own] = item_likes[rows[own]]
+        marks[np.uint32(rows[own])] = 0
+        rarity[own] = item_likes[np.uint32(rows[own])]
     # Separate loops, each simple enough for SIMD.
     for own in range(found):
         rarity[own] = np.float32(1) / np.sqrt(rarity[own] + np.float32(1))

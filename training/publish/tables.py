@@ -1,13 +1,15 @@
 """From fitted vectors to the tables that ranking reads."""
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
 
-from common.arrays import NO_FLOATS, Floats, Offsets, Rows, unit_rows
+from common.arrays import NO_FLOATS, Floats, unit_rows
 from model_store.model import Tables
 from ranking.compiled import kernel
 from ranking.scan import sketch
+from ranking.terms.voting import Lists
 from training.data.dataset import (
     Indices,
     Matrix,
@@ -26,8 +28,6 @@ _RARE_LIKES = 10  # an item with fewer likes than about this counts less in a hi
 _SAMPLED_LIKES = 20_000  # to measure the typical score of a like
 _ITEMS_PER_USER = 300  # keeps co-occurrence linear in the number of likes
 _CHUNK_ROWS = 50_000
-
-Lists = tuple[Offsets, Rows, Floats]  # lists of rows, with a number for each
 
 
 class Assembly(NamedTuple):
@@ -67,26 +67,24 @@ def assemble(
     every = np.arange(len(core_place))
     norms = np.concatenate([np.linalg.norm(vectors(every[chunk]), axis=1) for chunk in chunks])
     order = np.argsort(-norms, kind="stable")
-    item_vectors = np.empty((len(order), users.shape[1]), np.float32)
-    codes, code_steps = np.empty(item_vectors.shape, np.int8), np.empty(len(order), np.float32)
-    for chunk in chunks:
-        item_vectors[chunk] = vectors(order[chunk])
-        codes[chunk], code_steps[chunk] = sketch(item_vectors[chunk])
-
     likes, item_likes = likes[:, order], item_likes[order]
-    # The graph's own normalization, but with less trust in the vectors of rare items.
-    history_weights = (item_likes + _RARE_LIKES) ** -0.5
-    histories = scaled(likes, np.ones_like(user_likes), history_weights) @ item_vectors
-    by_user, by_item, linked = ragged(likes), ragged(likes.T), ragged(follows)
-    has_views = (strengths.data != 1).any()
-    related_offsets, related_rows, related_weights = _related(
-        (by_user.offsets, by_user.rows, likes.sorted_indices().data),
-        (by_item.offsets, by_item.rows, likes.T.tocsr().sorted_indices().data),
-        item_likes.clip(1) ** -_RELATED_DAMPING,
-    )
+    by_user, linked, has_views = ragged(likes), ragged(follows), (strengths.data != 1).any()
+    with ThreadPoolExecutor(1) as pool:
+        rarity = item_likes.clip(1) ** -_RELATED_DAMPING
+        related = pool.submit(lambda: _related(_lists(likes), _lists(likes.T), rarity))
+        item_vectors = np.empty((len(order), users.shape[1]), np.float32)
+        codes, code_steps = np.empty(item_vectors.shape, np.int8), np.empty(len(order), np.float32)
+        for chunk in chunks:
+            item_vectors[chunk] = vectors(order[chunk])
+            codes[chunk], code_steps[chunk] = sketch(item_vectors[chunk])
+        # The graph's own normalization, but with less trust in the vectors of rare items.
+        history_weights = (item_likes + _RARE_LIKES) ** -0.5
+        histories = scaled(likes, np.ones_like(user_likes), history_weights) @ item_vectors
+        social = social_vectors(users, np.sign(user_likes), follows)
+    related_offsets, related_rows, related_weights = related.result()
     tables = Tables(
         user_vectors=users,
-        social_vectors=social_vectors(users, np.sign(user_likes), follows),
+        social_vectors=social,
         item_vectors=item_vectors,
         item_norms=norms[order],
         item_codes=codes,
@@ -106,6 +104,11 @@ def assemble(
         weight_curves=curves,
     )
     return Assembly(tables, order)
+
+
+def _lists(matrix: Matrix) -> Lists:
+    by_row = matrix.tocsr().sorted_indices()
+    return by_row.indptr.astype(np.int64), by_row.indices.astype(np.int32), by_row.data
 
 
 def _popular_taste(item_vectors: Floats, item_likes: Floats) -> Floats:
@@ -129,7 +132,7 @@ def _related(by_user: Lists, by_item: Lists, rarity: Floats) -> Lists:
     offsets = np.zeros(items + 1, np.int64)
     rows = np.empty(items * _RELATED_ITEMS, np.int32)
     weights = np.empty(items * _RELATED_ITEMS, np.float32)
-    sums, touched = np.zeros(items, np.float32), np.empty(items, np.int32)
+    sums, touched = np.zeros(items, np.float32), np.empty(items + 1, np.uint32)
     for item in range(items):
         count = 0
         for like in range(item_offsets[item], item_offsets[item + 1]):
@@ -137,12 +140,9 @@ def _related(by_user: Lists, by_item: Lists, rarity: Floats) -> Lists:
             others, strengths = user_items[first:last], user_strengths[first:last]
             vote = np.float32(item_strengths[like] / np.sqrt(len(others)))
             for place in range(min(len(others), _ITEMS_PER_USER)):
-                other = others[place]
-                if other != item:
-                    if sums[other] == 0:
-                        touched[count] = other
-                        count += 1
-                    sums[other] += vote * strengths[place]
+                touched[np.uint32(count)] = other = np.uint32(others[place])
+                count += sums[other] == 0
+                sums[other] += vote * strengths[place]
         # Insertion into a short sorted list.
         start = offsets[item]
         room = min(
@@ -153,7 +153,7 @@ def _related(by_user: Lists, by_item: Lists, rarity: Floats) -> Lists:
             weight = sums[other] * rarity[item] ** 2
             sums[other] = 0
             weight *= rarity[other]
-            if stop - start == room and weight <= weights[stop - 1]:
+            if other == item or (stop - start == room and weight <= weights[stop - 1]):
                 continue
             stop = min(stop + 1, start + room)
             place = stop - 1

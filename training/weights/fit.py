@@ -13,7 +13,6 @@ from model_store.model import Tables
 from ranking.filters import member_mask
 from ranking.scorer import Scorer
 from ranking.terms import TERMS, VECTOR_TERMS
-from ranking.weights import term_weights
 from training.evaluation import metrics
 from training.threads import in_threads
 from training.weights.cases import Case
@@ -75,10 +74,7 @@ def _smooth_discount(ranks: Tensor) -> Tensor:
 
 def _example(scorer: Scorer, case: Case) -> _Example | None:
     tables, terms = scorer.tables, scorer.terms(case.profile)
-    query, likes = (
-        terms.query(term_weights(tables.weight_curves, *terms.counts)),
-        case.profile.likes,
-    )
+    query, likes = terms.query(tables.weight_curves), case.profile.likes
     filters = scorer.unfiltered._replace(excluded=likes)
     top = partial(scorer.for_users.top, first_rows=_SEARCHED_ITEMS)
     rows = top(query, _CANDIDATES - _CHALLENGERS, filters).rows

@@ -14,7 +14,7 @@ from ranking.recommender import Recommender
 from ranking.signals import VALUES
 from ranking.timeline import HALF_LIVES
 from training.data.dataset import Dataset, ones
-from training.evaluation.metrics import DEPTH, PerUser
+from training.evaluation.metrics import DEPTH, DISCOUNTS, PerUser
 from training.evaluation.replay import gain, turns
 from training.weights.network import FOLDS, Weights, averaged, fit_networks
 
@@ -33,11 +33,14 @@ class Case(NamedTuple):
     is_blank: bool
 
     def gain(self, scores: Floats, with_introductions: bool = False) -> float:
-        listed = self.rows[np.argsort(-scores, kind="stable")[: 2 * DEPTH]]
-        return gain(
-            introduced(listed, self.introductions) if with_introductions else listed,
-            self.rows[self.place],
-        )
+        if with_introductions and len(self.introductions):
+            listed = self.rows[np.argsort(-scores, kind="stable")[: 2 * DEPTH]]
+            return gain(introduced(listed, self.introductions), self.rows[self.place])
+        own = scores[self.place]
+        ahead = np.count_nonzero(scores > own)
+        if ahead < DEPTH:
+            ahead += np.count_nonzero(scores[: self.place] == own)
+        return float(DISCOUNTS[ahead]) if ahead < DEPTH else 0.0
 
 
 @dataclass(frozen=True)
