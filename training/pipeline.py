@@ -155,7 +155,9 @@ def replay(
         if (assembly := _fit(before.likes, before.follows, choice, seed, shard)) is None:
             return None
         recommender = Recommender(build_model(before, assembly, UNFITTED), NO_SHORTCUTS, Learned())
-        return fit_ranking(replay_cases(recommender, rows), rows, seed)
+        cases = replay_cases(recommender, rows)
+        with reusing_memory():
+            return fit_ranking(cases, rows, seed)
 
 
 def fit_all(

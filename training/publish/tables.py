@@ -107,8 +107,9 @@ def assemble(
 
 
 def _lists(matrix: Matrix) -> Lists:
-    by_row = matrix.tocsr().sorted_indices()
-    return by_row.indptr.astype(np.int64), by_row.indices.astype(np.int32), by_row.data
+    matrix = matrix.tocsr().sorted_indices()
+    lists = ragged(matrix)
+    return lists.offsets, lists.rows, matrix.data
 
 
 def _popular_taste(item_vectors: Floats, item_likes: Floats) -> Floats:

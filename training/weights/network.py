@@ -13,7 +13,7 @@ FOLDS = 4  # each network leaves out one quarter of the replay, and is scored on
 
 _UNITS = 12  # in each network's one hidden layer
 _STEPS, _BATCH = 400, 256
-_RIVALS = 96  # of an event's other candidates, drawn for each step
+_RIVALS = 48  # of an event's other candidates, drawn for each step
 _LEARNING_RATE = 0.02
 _CAUTION = 20.0  # the pull of the hidden layer towards zero, which fades as events grow
 _LINEAR_CAUTION = 10.0
@@ -60,13 +60,15 @@ def fit_networks(
         # Evenly spread from a random start, and never the event's own item.
         draws = (torch.rand(_BATCH, 1, generator=generator) + torch.arange(_RIVALS)) / _RIVALS
         rivals = (own[picked, None] + 1 + (draws * others).long()) % counts[picked, None]
-        batch = table[starts[picked, None] + torch.cat([own[picked, None], rivals], 1)]
-        units = torch.nn.functional.linear(batch, hidden, biases).relu_()
-        scores = batch @ linear.T + units @ (by_fold * outputs).T
-        loss = _loss(scores, others / _RIVALS) * (fold[picked, None] != torch.arange(FOLDS))
+        rows = starts[picked, None] + torch.cat([own[picked, None], rivals], 1)
+        # With a column for each candidate, every product and sum runs along long rows.
+        batch = table.index_select(0, rows.flatten()).T
+        units = torch.addmm(biases[:, None], hidden, batch).relu_()
+        scores = torch.addmm(linear @ batch, by_fold * outputs, units).view(FOLDS, _BATCH, -1)
+        loss = _loss(scores, others[:, 0] / _RIVALS) * (fold[picked] != torch.arange(FOLDS)[:, None])
         penalty = _CAUTION * (hidden.square().sum() + outputs.square().sum())
         (
-            loss.mean(0).sum() + (penalty + _LINEAR_CAUTION * linear.square().sum()) / len(values)
+            loss.mean(1).sum() + (penalty + _LINEAR_CAUTION * linear.square().sum()) / len(values)
         ).backward()
         optimizer.step()
         optimizer.zero_grad()
@@ -83,8 +85,8 @@ def fit_networks(
 
 def _loss(scores: Tensor, stand_for: Tensor) -> Tensor:
     """The softmax loss of the first candidate, where each rival stands for that many."""
-    rivals = scores[:, 1:].logsumexp(1) + stand_for.log()
-    return torch.nn.functional.softplus(rivals - scores[:, 0])
+    rivals = scores[..., 1:].logsumexp(-1) + stand_for.log()
+    return torch.nn.functional.softplus(rivals - scores[..., 0])
 
 
 def averaged(networks: list[Weights]) -> Weights:
