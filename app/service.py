@@ -39,6 +39,7 @@ _RETRY_FACTOR = 20  # times as long as its check took, so that a bad download is
 _SLOW_SECONDS = 5  # a call to the models folder that takes longer is reported
 _MARK_SECONDS = 1  # how long the first write waits for the marker
 _PIECE_WHILE_SERVING, _PIECE_AT_START = PIECE // 12, PIECE * 5  # events read into a new overlay
+_PIECE_BETWEEN_REQUESTS = PIECE // 5  # and into the one in use
 
 
 class Service:
@@ -187,7 +188,7 @@ class Service:
             if head.sequence and self._marked != head.identity:
                 await self._mark()
             if self.loaded:
-                await self.loaded.overlay.catch_up(self.store)
+                await self.loaded.overlay.catch_up(self.store, piece=_PIECE_BETWEEN_REQUESTS)
             await self._renew(head)
             if self._state_fault and self.loaded:
                 logger.info("the state store is answering")

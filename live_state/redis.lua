@@ -195,7 +195,9 @@ end
 
 function calls.read(ranges)
   local found = {}
-  for n, range in ipairs(ranges) do found[n] = read_range(unpack(range)) end
+  for n, range in ipairs(ranges) do
+    found[n] = head and range[3] < head.sequence and read_range(unpack(range)) or '[]'
+  end
   return list({ head_text or 'null', list(found) })
 end
 
@@ -272,5 +274,5 @@ function calls.drop_old(users)
   return 'null'
 end
 
-if head_text and ARGV[1] ~= 'read' then take_head(cjson.decode(head_text)) end
+if head_text then take_head(cjson.decode(head_text)) end
 return calls[ARGV[1]](unpack(cjson.decode(ARGV[2])))

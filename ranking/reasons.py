@@ -1,5 +1,7 @@
 """Names the people and the user's own items that support each recommendation."""
 
+from itertools import islice
+
 import numpy as np
 
 from common.arrays import Mask, Rows
@@ -70,7 +72,6 @@ def pointing_items(model: Model, people: People, person: Person, rows: Rows) -> 
     vectors = tables.item_vectors.take(rows, 0, mode="clip") * (rows < catalog.trained)[:, None]
     pulls = vectors * tables.history_gain @ steps.T
     strongest = np.argsort(-pulls)[:, :_ITEMS_NAMED]
-    return [
-        catalog.ids.take(likes[best[pull[best] > 0]].tolist())
-        for pull, best in zip(pulls, strongest, strict=True)
-    ]
+    does_pull = np.take_along_axis(pulls, strongest, 1) > 0
+    named = iter(catalog.ids.take(likes[strongest[does_pull]].tolist()))
+    return [list(islice(named, count)) for count in does_pull.sum(1).tolist()]

@@ -70,7 +70,7 @@ class Timeline:
 
     def slots(self, users: Sequence[str]) -> Rows:
         """Each one's slot, or -1. Quickest for users whom the model lacks."""
-        found = (self._new_slots.get(user) or self.slot(user) for user in users)
+        found = [self._new_slots.get(user) or self.slot(user) for user in users]
         return np.array([-1 if slot is None else slot for slot in found], np.int32)
 
     def _slots_or_new(self, users: Sequence[str]) -> Rows:

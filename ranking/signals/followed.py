@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from common.arrays import Floats, Rows
 from common.events import VIEW_STRENGTH
 from ranking.compiled import kernel
+from ranking.filters import Rules, best
 from ranking.primitives import prefetch
 from ranking.signals.signal import NOTHING_FOUND, Finding, Moment, Signal, gather
 from ranking.timeline import CLOCK, HALF_LIVES, IS_VIEW, ITEM, USERS_EARLIER, Entries
@@ -34,8 +35,10 @@ class Followed(Signal):
         if len(latest) > _MOST_FOLLOWS:
             clocks = timeline.entries[latest, CLOCK]
             latest = latest[np.argsort(-clocks, kind="stable")[:_MOST_FOLLOWS]]
-        rows, sums, keys = _their_likes(
-            timeline.entries, latest, timeline.half_lives, timeline.now, marks
+        count = _OFFERED_CAUTIOUSLY if moment.is_cautious else _OFFERED
+        log = timeline.entries, timeline.half_lives, timeline.now
+        rows, sums, offered, introductions = _find(
+            log, latest, count, moment.filters.rules, self.model.tables.item_likes, marks
         )
 
         def fill(wanted: Rows, out: Floats) -> None:
@@ -43,9 +46,6 @@ class Followed(Signal):
             if not moment.is_cautious:
                 np.log1p(10 * out[:-1], out=out[:-1])
 
-        count = _OFFERED_CAUTIOUSLY if moment.is_cautious else _OFFERED
-        offered = self.best(rows, keys, count, moment.filters)
-        introductions = _news(self.model.tables.item_likes, rows, sums, offered, marks)
         return Finding(offered, fill, introductions)
 
 
@@ -57,6 +57,22 @@ def _latest_entries(users_latest: Rows, slots: Rows) -> Rows:
         latest[found] = users_latest[slot] if slot >= 0 else 0
         found += latest[found] != 0
     return latest[:found]
+
+
+@kernel
+def _find(
+    log: tuple[Entries, NDArray[np.float64], int],
+    latest: Rows,
+    count: int,
+    rules: Rules,
+    trained_likes: Floats,
+    marks: Rows,
+) -> tuple[Rows, Floats, Rows, Rows]:
+    """The items that these people liked and their sums, and those to offer and to introduce."""
+    entries, half_lives, now = log
+    rows, sums, keys = _their_likes(entries, latest, half_lives, now, marks)
+    offered, _ = best(rows, keys, count, rules, marks)
+    return rows, sums, offered, _news(trained_likes, rows, sums, offered, marks)
 
 
 @kernel
