@@ -12,6 +12,7 @@ from common.arrays import Floats
 from model_store.model import Tables
 from ranking.filters import member_mask
 from ranking.scorer import Scorer
+from ranking.signals.signal import gather
 from ranking.terms import TERMS, VECTOR_TERMS
 from training.evaluation import metrics
 from training.threads import in_threads
@@ -87,7 +88,12 @@ def _example(scorer: Scorer, case: Case) -> _Example | None:
         return None
     values = np.zeros((len(TERMS), _CANDIDATES), np.float32)  # a tiny catalog leaves zeros
     values[: len(VECTOR_TERMS), : len(rows)] = terms.vectors @ tables.item_vectors[rows].T
-    _, mine, theirs = np.intersect1d(rows, terms.boosted, return_indices=True)
-    values[len(VECTOR_TERMS) :, mine] = terms.boosts[:, theirs]
+    gather(
+        terms.boosted,
+        terms.boosts.T,
+        rows,
+        scorer.for_users.scratch.marks,
+        values[len(VECTOR_TERMS) :],
+    )
     ideal = metrics.ideal_gain(np.array(len(case.targets)))
     return _Example(values, hit / np.float32(ideal), terms.counts)

@@ -65,7 +65,9 @@ def fit_networks(
         batch = table.index_select(0, rows.flatten()).T
         units = torch.addmm(biases[:, None], hidden, batch).relu_()
         scores = torch.addmm(linear @ batch, by_fold * outputs, units).view(FOLDS, _BATCH, -1)
-        loss = _loss(scores, others[:, 0] / _RIVALS) * (fold[picked] != torch.arange(FOLDS)[:, None])
+        loss = _loss(scores, others[:, 0] / _RIVALS) * (
+            fold[picked] != torch.arange(FOLDS)[:, None]
+        )
         penalty = _CAUTION * (hidden.square().sum() + outputs.square().sum())
         (
             loss.mean(1).sum() + (penalty + _LINEAR_CAUTION * linear.square().sum()) / len(values)
