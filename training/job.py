@@ -5,12 +5,13 @@ import shlex
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from subprocess import PIPE
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from common.errors import SocialJGCFError
 from common.events import NO_TIME
@@ -25,11 +26,12 @@ from training.data.sources import Sources
 from training.embeddings.memory import with_room_for
 from training.embeddings.shard import Shard, join
 from training.learning import Completeness, compact, learned_by, read_lesson
-from training.pipeline import choose, fit_all, replay
+from training.pipeline import Choice, choose, fit_all, replay, rewind
 from training.progress import Stopwatch, say
 from training.publish.model import build_model
 from training.reuse import Tuned, premises, reusable
 from training.settings import Settings
+from training.weights.replayed import Replayed
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,16 +69,28 @@ def train(job: Job) -> Outcome | None:
         shard = with_room_for(dataset, job.settings, shard)
         if not shard.rank:
             staging = stack.enter_context(folder.staging())
-            build_index = stack.enter_context(_indexer())
-        tuned = _tuned(job, folder, dataset, shard, watch)
-        choice = tuned.choice
-        assembly = fit_all(dataset.likes, dataset.follows, choice, job.seed, shard, watch)
-        if assembly is None:
+            start_indexing = stack.enter_context(_indexer())
+        given = premises(dataset, job.settings, job.seed, shard.size)
+        tuned = _kept_tuning(job, folder, dataset, given, shard)
+        likes, follows = dataset.likes, dataset.follows
+        choice = (
+            tuned.choice if tuned else choose(likes, follows, job.settings, job.seed, shard, watch)
+        )
+        if assembly := fit_all(likes, follows, choice, job.seed, shard, watch):
+            with watch.stage("write", "Writing the model"):
+                write_arrays(build_model(dataset, assembly, UNFITTED), staging, "model")
+        del assembly
+        rewound = None if tuned else rewind(dataset, choice, job.seed, shard, watch)
+        if shard.rank:
             return None
+        indexing = start_indexing(staging)  # beside the replay, which leaves a core idle
+        if not tuned:
+            tuned = _new_tuning(
+                choice, replay(rewound, job.seed, watch) if rewound else None, given
+            )
+        write_arrays(tuned.ranking, staging, "model.ranking")
         with watch.stage("index", "Indexing"):
-            write_arrays(build_model(dataset, assembly, tuned.ranking), staging, "model")
-            del assembly
-            search = build_index(staging)
+            search = indexing.result()
         manifest = Manifest(
             version=new_version_name(),
             created=datetime.now(UTC),
@@ -102,10 +116,10 @@ def train(job: Job) -> Outcome | None:
     return Outcome("\n".join(summary), activated=objection is None)
 
 
-def _tuned(
-    job: Job, folder: ModelFolder, dataset: Dataset, shard: Shard, watch: Stopwatch
-) -> Tuned:
-    given, reused = premises(dataset, job.settings, job.seed, shard.size), None
+def _kept_tuning(
+    job: Job, folder: ModelFolder, dataset: Dataset, given: dict[str, Any], shard: Shard
+) -> Tuned | None:
+    reused = None
     if not (job.retune or shard.rank):
         reused = reusable(folder, dataset, given)
     if reused := shard.from_first(reused):
@@ -113,9 +127,10 @@ def _tuned(
             f"Keeping the tuning of {reused.tuning.made:%Y-%m-%d %H:%M} UTC, and its scores, since "
             f"only {reused.tuning.change:.0%} of the data has changed. --retune tunes again."
         )
-        return reused
-    choice = choose(dataset.likes, dataset.follows, job.settings, job.seed, shard, watch)
-    replayed = replay(dataset, choice, job.seed, shard, watch)
+    return reused
+
+
+def _new_tuning(choice: Choice, replayed: Replayed | None, given: dict[str, Any]) -> Tuned:
     return Tuned(
         choice=choice,
         ranking=replayed.ranking if replayed else UNFITTED,
@@ -125,11 +140,14 @@ def _tuned(
 
 
 @contextmanager
-def _indexer() -> Iterator[Callable[[Path], Search]]:
+def _indexer() -> Iterator[Callable[[Path], Future[Search]]]:
     command = [sys.executable, "-P", "-m", "training.publish.indexer"]
     # With this process's search path, it finds our `training` package and not the user's.
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
-    with subprocess.Popen(command, stdin=PIPE, stdout=PIPE, env=environment) as process:
+    with (
+        subprocess.Popen(command, stdin=PIPE, stdout=PIPE, env=environment) as process,
+        ThreadPoolExecutor(1) as waiter,
+    ):
 
         def build(staging: Path) -> Search:
             # Its answer is its last line, since libraries may print too.
@@ -140,7 +158,7 @@ def _indexer() -> Iterator[Callable[[Path], Search]]:
             return Search.model_validate_json(output)
 
         try:
-            yield build
+            yield lambda staging: waiter.submit(build, staging)
         finally:
             process.kill()
 

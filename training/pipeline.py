@@ -3,8 +3,10 @@
 import time
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from common.arrays import Floats
 from model_store.manifest import Learned, Validation
@@ -144,20 +146,33 @@ def _ndcg(tables: Tables, cases: list[Case], popular: bool = False) -> float:
     return float(np.mean(metrics.list_ndcg(rank_all(rank, cases, k)[0], targets)))
 
 
-def replay(
+class Rewound(NamedTuple):
+    """A model without the latest likes, and those likes."""
+
+    recommender: Recommender
+    rows: pl.DataFrame
+
+
+def rewind(
     dataset: Dataset, choice: Choice, seed: int, shard: Shard, watch: Stopwatch
-) -> Replayed | None:
-    """Fits the ranker, where the data has times. Under torchrun, only the first process gets it."""
+) -> Rewound | None:
+    """Where the data has times. Under torchrun, only the first process gets it."""
     if not choice.settings.blend or (split := split_by_time(dataset)) is None:
         return None
     before, rows = split
-    with watch.stage("replay", "Replaying the latest likes, to weigh trends against taste"):
+    with watch.stage("rewind", "Fitting without the latest likes"):
         if (assembly := _fit(before.likes, before.follows, choice, seed, shard)) is None:
             return None
-        recommender = Recommender(build_model(before, assembly, UNFITTED), NO_SHORTCUTS, Learned())
-        cases = replay_cases(recommender, rows)
+        model = build_model(before, assembly, UNFITTED)
+        return Rewound(Recommender(model, NO_SHORTCUTS, Learned()), rows)
+
+
+def replay(rewound: Rewound, seed: int, watch: Stopwatch) -> Replayed:
+    """Fits the ranker."""
+    with watch.stage("replay", "Replaying the latest likes, to weigh trends against taste"):
+        cases = replay_cases(*rewound)
         with reusing_memory():
-            return fit_ranking(cases, rows, seed)
+            return fit_ranking(cases, rewound.rows, seed)
 
 
 def fit_all(

@@ -125,6 +125,21 @@ def test_after_a_restore_no_erasure_is_skipped_or_forgotten(models, redis_server
             assert "gone back" in old.log
 
 
+def test_a_worker_remembers_no_sighting_that_a_restore_has_lost(models, redis_server, tmp_path):
+    files, backup = tmp_path / "appendonlydir", tmp_path / "backup"
+    with Server(models, "--state", redis_server.url) as server:
+        like(server.http, "new", "jazz-kit")
+        first = listed(server.http, "new")[0]
+        shutil.copytree(files, backup)
+        like(server.http, "new", first, kind="seen")
+        assert first not in listed(server.http, "new")
+        redis_server.kill()
+        shutil.copytree(backup, files, dirs_exist_ok=True)
+        redis_server.start()
+        wait_until(server.is_ready)
+        wait_until(lambda: first in listed(server.http, "new"), 10)
+
+
 def test_writes_and_readiness_follow_a_failover(needs, models, tmp_path):
     needs("redis-server")
     (tmp_path / "a").mkdir()

@@ -12,7 +12,7 @@ from ranking import indexes
 from ranking.filters import Allowed, Filters
 from ranking.indexes import FaissIndex, candidate_indexes, opened
 from ranking.scan import sketch
-from ranking.search import Query, Searcher
+from ranking.search import Query, Searcher, if_brief
 
 ITEMS, WIDTH = 30_000, 16
 
@@ -87,6 +87,16 @@ def test_lists_are_full_and_prefixes_and_exact_without_codes(
     if kind != "quantized":
         assert found == pytest.approx(np.sort(scores[eligible])[::-1][:k], rel=1e-3, abs=1e-2)
         assert found == pytest.approx(scores[rows], rel=1e-3, abs=1e-2)
+
+
+def test_a_brief_search_gives_the_same_list_and_a_long_one_none(searchers):
+    query, filters = random_query(np.random.default_rng(0), 50), Filters(np.zeros(ITEMS, bool))
+    ends_early, reads_all = searchers["uneven", None], searchers["even", None]
+    assert np.array_equal(
+        if_brief(ends_early.top, query, 20, filters), ends_early.top(query, 20, filters)
+    )
+    assert if_brief(reads_all.top, query, 20, filters) is None
+    assert len(reads_all.top(query, 20, filters).rows) == 20 and not reads_all.scratch.marks.any()
 
 
 def test_clustered_codes_find_nearly_all_of_a_large_even_catalog():

@@ -91,6 +91,37 @@ def test_a_new_item_is_served_from_its_entry_alone(either, tmp_path):
         assert "solo" not in listed(http, "pottery-1", k=1000) + top(http, "/latest")
 
 
+def test_latest_is_in_order_and_full_whatever_is_hidden_or_dated_again(either):
+    random = Random(0)
+    with Server(either) as server:
+        http = server.http
+        dates = {i["id"]: i["score"] for i in ok(http.get("/latest?k=1000"))["items"]}
+        edited = [*list(dates)[:30], *(f"post-{n}" for n in range(60))]
+        times = random.sample(range(10**9, 17 * 10**8), len(edited))
+        dates |= dict(zip(edited, times, strict=True))
+        ok(http.put("/items", json=[{"id": item, "published": dates[item]} for item in edited]))
+        newest = sorted(dates, key=dates.get, reverse=True)
+        hidden = {*newest[:40], *[item for item in newest if item in edited][:25]}
+        ok(http.put("/items", json=[{"id": item, "hidden": True} for item in hidden]))
+        like(http, "jazz-1", "only-liked")
+        expected = ["only-liked", *(item for item in newest if item not in hidden)]
+        for k in (1, 3, 20, 1000):
+            assert top(http, "/latest", k=k) == expected[:k]
+
+
+def test_a_reason_names_only_a_signal_that_offered_the_item(timed_trained, tmp_path):
+    with Server(shutil.copytree(timed_trained, tmp_path / "models")) as server:
+        for body, silent in (
+            ({"follows": ["jazz-1"]}, "next"),
+            ({"items": ["jazz-kit"]}, "friends"),
+        ):
+            reply = ok(
+                server.http.post("/recommendations", json=body | {"explain": True, "k": 300})
+            )
+            signals = [item["because"]["signal"] for item in reply["items"]]
+            assert silent not in signals and 0 < signals.count("trending") <= 75
+
+
 def test_a_trend_takes_several_people_and_goes_with_them(either):
     with Server(either) as server:
         http, crowd = server.http, [f"chess-{n}" for n in range(1, 41)]

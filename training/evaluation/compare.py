@@ -15,7 +15,7 @@ from training.embeddings.shard import Shard, join
 from training.evaluation import methods, protocols
 from training.evaluation.page import render
 from training.evaluation.verdicts import against_baselines, whether_friends_help
-from training.pipeline import Choice, replay
+from training.pipeline import Choice, replay, rewind
 from training.progress import Stopwatch, say
 from training.settings import Settings
 
@@ -44,7 +44,8 @@ def compare(
         say("Known users:")
         fitted, choice = _fit_methods(holdout.train, dataset.follows, settings, seed, shard)
         groups = protocols.known_users(fitted, holdout, dataset.follows)
-        replayed = replay(dataset, choice, seed, shard, Stopwatch())
+        rewound = rewind(dataset, choice, seed, shard, Stopwatch())
+        replayed = replay(rewound, seed, Stopwatch()) if rewound else None
         say("Newcomers:")
         fitted, _ = _fit_methods(likes, follows, settings, seed, shard)
         groups["new"] = protocols.new_users(fitted, removed, len(dataset.items))

@@ -10,7 +10,7 @@ import polars as pl
 
 from common.events import PAIR_KINDS, Kind, Value
 from model_store.manifest import Learned, Search
-from model_store.model import NO_SHORTCUTS, UNFITTED, Model, Shortcuts
+from model_store.model import NO_SHORTCUTS, UNFITTED, Shortcuts, Tables
 from model_store.storage import map_arrays, write_arrays
 from ranking.ranker import BY_TASTE
 from ranking.recommender import Recommender
@@ -29,7 +29,7 @@ _STORED_DEPTH = BY_TASTE + 16  # of a trained user's list: the candidates, and r
 
 
 def build_index(staging: Path) -> Search:
-    tables = map_arrays(Model, staging, "model").tables
+    tables = map_arrays(Tables, staging, "model.tables")
     for_users, for_items = pick_indexes(tables)
     scorer = Scorer(tables, Indexes(for_users.chosen, for_items.chosen))
     rows, scores = rank_all(

@@ -12,8 +12,8 @@ from training.progress import bar
 FOLDS = 4  # each network leaves out one quarter of the replay, and is scored on it
 
 _UNITS = 12  # in each network's one hidden layer
-_STEPS, _BATCH = 400, 256
-_RIVALS = 48  # of an event's other candidates, drawn for each step
+_STEPS, _BATCH = 400, 128
+_RIVALS = 64  # of an event's other candidates, drawn for each step
 _LEARNING_RATE = 0.02
 _CAUTION = 20.0  # the pull of the hidden layer towards zero, which fades as events grow
 _LINEAR_CAUTION = 10.0
