@@ -45,6 +45,7 @@ def main(train, friends, test, models, items=None):
     )
     test_rows = read_feedback_rows(Path(test), ReadOptions()).with_columns(is_scored=pl.lit(True))
     test_cases = replay_cases(Recommender(version.model, version.shortcuts, Learned()), test_rows)
+    test_cases = [case for case in test_cases if not case.is_simulated]
 
     scores = fit_ranking(test_cases, test_rows, seed).scores.model_dump(exclude={"events", "ndcg"})
     for name in ("nothing", *(signal.name for signal in SIGNALS)):

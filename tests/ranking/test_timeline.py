@@ -109,6 +109,29 @@ def test_latest_is_in_order_and_full_whatever_is_hidden_or_dated_again(either):
             assert top(http, "/latest", k=k) == expected[:k]
 
 
+def test_with_times_friends_alone_give_mostly_their_circles_items(timed_trained, tmp_path):
+    hobbies = [
+        "jazz",
+        "baking",
+        "chess",
+        "hiking",
+        "pottery",
+        "cycling",
+        "gardening",
+        "astronomy",
+        "sailing",
+        "film",
+    ]
+    with Server(shutil.copytree(timed_trained, tmp_path / "models")) as server:
+        suited = 0
+        for hobby in hobbies:
+            body = {"friends": [f"{hobby}-1", f"{hobby}-2"], "k": 10}
+            suited += sum(
+                hobby in item for item in ids(ok(server.http.post("/recommendations", json=body)))
+            )
+    assert suited >= 70
+
+
 def test_a_reason_names_only_a_signal_that_offered_the_item(timed_trained, tmp_path):
     with Server(shutil.copytree(timed_trained, tmp_path / "models")) as server:
         for body, silent in (

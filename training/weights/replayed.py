@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from common.arrays import Floats, Rows
+from common.arrays import NO_ROWS, Floats, Rows
 from model_store.manifest import Replay
 from model_store.model import UNFITTED, Ranking
-from ranking.ranker import CAUTIOUS, Candidates, fitted_scores, introduced
+from ranking.profile import Profile
+from ranking.ranker import CAUTIOUS, fitted_scores, introduced
 from ranking.recommender import Recommender
 from ranking.signals import VALUES
 from ranking.timeline import HALF_LIVES
@@ -20,6 +21,8 @@ from training.weights.network import FOLDS, Weights, averaged, fit_networks
 
 _MOST_REPLAYED, _MOST_SCORED = 100_000, 12_000  # events
 _FEWEST_REPLAYED, _FEWEST_HITS = 200, 40
+# A replay may hold nobody who has only just signed up, so one event in this many stands in.
+_NEWCOMER_EVERY = 16
 
 
 class Case(NamedTuple):
@@ -31,6 +34,7 @@ class Case(NamedTuple):
     introductions: Rows
     place: int
     is_blank: bool
+    is_simulated: bool  # its user is taken to be a newcomer. It is fitted on, but never scored
 
     def gain(self, scores: Floats, with_introductions: bool = False) -> float:
         if with_introductions and len(self.introductions):
@@ -100,25 +104,33 @@ def replay_cases(recommender: Recommender, rows: pl.DataFrame) -> list[Case]:
     recommender.catalog.dates.now = lambda: recommender.overlay.timeline.latest_time
     filters, cases = recommender.catalog_filters(), []
     for number, (profile, row) in enumerate(turns(recommender, rows)):
-        if row is not None:
-            found: Candidates = recommender.ranker.candidates(profile, filters)
+        if row is None:
+            continue
+        profiles = [profile]
+        if number % _NEWCOMER_EVERY == 0 and len(profile.likes) and len(profile.follows):
+            profiles.append(
+                Profile(NO_ROWS, profile.follows, np.union1d(profile.likes, profile.seen))
+            )
+        for who in profiles:
+            found = recommender.ranker.candidates(who, filters)
             for place in np.flatnonzero(found.rows == row).tolist():
-                cases.append(
-                    Case(
-                        number,
-                        found.rows,
-                        found.values,
-                        found.all_introductions,
-                        place,
-                        profile.is_blank,
-                    )
+                case = Case(
+                    number=number,
+                    rows=found.rows,
+                    values=found.values,
+                    introductions=found.all_introductions,
+                    place=place,
+                    is_blank=who.is_blank,
+                    is_simulated=who is not profile,
                 )
+                cases.append(case)
     return cases
 
 
-def fit_ranking(cases: list[Case], rows: pl.DataFrame, seed: int) -> Replayed:
+def fit_ranking(all_cases: list[Case], rows: pl.DataFrame, seed: int) -> Replayed:
     """Each event is scored by a network that was fitted without its quarter of the replay."""
     users = rows.filter("is_scored")["user"].to_list()
+    cases = [case for case in all_cases if not case.is_simulated]
 
     def each_event(gains: list[float]) -> PerUser:
         every = np.zeros(len(users))
@@ -137,8 +149,9 @@ def fit_ranking(cases: list[Case], rows: pl.DataFrame, seed: int) -> Replayed:
         [case.gain(CAUTIOUS @ case.values, with_introductions=True) for case in cases]
     )
     if len(cases) >= _FEWEST_HITS:
-        folds = [n * FOLDS // len(cases) for n in range(len(cases))]
-        networks = fit_networks([c.values for c in cases], [c.place for c in cases], folds, seed)
+        folds = [n * FOLDS // len(all_cases) for n in range(len(all_cases))]
+        values, places = [c.values for c in all_cases], [c.place for c in all_cases]
+        networks = fit_networks(values, places, folds, seed)
 
         suits_blanks = np.array([sum(case.is_blank for case in cases) >= _FEWEST_HITS])
 
@@ -147,7 +160,9 @@ def fit_ranking(cases: list[Case], rows: pl.DataFrame, seed: int) -> Replayed:
 
         rankings = [*map(with_weights, networks)]
         scored = (
-            fitted_scores(rankings[fold], c.values) for c, fold in zip(cases, folds, strict=True)
+            fitted_scores(rankings[fold], c.values)
+            for c, fold in zip(all_cases, folds, strict=True)
+            if not c.is_simulated
         )
         fitted = each_event(
             [c.gain(s, with_introductions=True) for c, s in zip(cases, scored, strict=True)]
