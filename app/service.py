@@ -25,10 +25,10 @@ from live_state.store import PIECE
 from model_store.manifest import Manifest
 from model_store.storage import Version
 from model_store.versions import ModelFolder
+from ranking.haste import if_brief
 from ranking.loading import recommender_of
 from ranking.people import Person
 from ranking.recommender import Recommender
-from ranking.search import if_brief
 
 Result = TypeVar("Result")
 
@@ -86,8 +86,9 @@ class Service:
         return await self.aside(work, *arguments) if ids > HEAVY_IDS else work(*arguments)
 
     async def rank(self, work: Callable[..., Result], *arguments: object) -> Result:
-        """Work that searches: at once or, if that needs a long scan, over again aside."""
-        return if_brief(work, *arguments) or await self.aside(work, *arguments)
+        """Work that makes a list: at once or, if it turns out to be long, over again aside."""
+        result = if_brief(work, *arguments)
+        return await self.aside(work, *arguments) if result is None else result
 
     async def find_person(self, recommender: Recommender, user: str) -> Person:
         if (person := await recommender.reader.person(user, self.run)) is None:

@@ -22,7 +22,7 @@ async def who_likes(
     model: Model, people: People, reader: Reader, person: Person, rows: Rows
 ) -> list[list[str]]:
     """For each row, some of those whom the person follows who like it now."""
-    tables, follows = model.tables, person.profile.follows[:_MOST_CONSIDERED]
+    follows = person.profile.follows[:_MOST_CONSIDERED]
     items = people.overlay.catalog.ids.take(rows.tolist())
     trained = model.users.ids.take(follows.tolist())
     likers: dict[str, dict[str, None]] = {item: {} for item in items}
@@ -32,8 +32,7 @@ async def who_likes(
         for event in events:
             if event.value == Value.ON and event.target in likers:
                 likers[event.target][user] = None
-    lists = tables.like_offsets, tables.like_rows, tables.like_strengths
-    for other, place in np.argwhere(_liked(lists, follows, rows)).tolist():
+    for other, place in np.argwhere(trained_likers(model, follows, rows)).tolist():
         likers[items[place]][trained[other]] = None
 
     # Any of these may have been taken back, however long ago. A few spare ones allow for that.
@@ -50,9 +49,14 @@ async def who_likes(
     return [named[item][:_PEOPLE_NAMED] for item in items]
 
 
+def trained_likers(model: Model, users: Rows, rows: Rows) -> Mask:
+    """(users, rows): which pairs are likes in the model, and not mere views."""
+    tables = model.tables
+    return _liked((tables.like_offsets, tables.like_rows, tables.like_strengths), users, rows)
+
+
 @kernel
 def _liked(lists: Lists, users: Rows, rows: Rows) -> Mask:
-    """(users, rows): which are likes in the model, and not mere views."""
     offsets, likes, strengths = lists
     found = np.zeros((len(users), len(rows)), np.bool_)
     for n, user in enumerate(users):

@@ -19,6 +19,7 @@ from ranking.people import People, Person
 from ranking.profile import Profile
 from ranking.ranker import Ranker, fitted_scores
 from ranking.reader import Reader
+from ranking.reasons import trained_likers
 from ranking.scorer import NO_INDEXES, Indexes, Scorer
 from ranking.search import Query, Ranked, Searcher
 from ranking.similar import Similar
@@ -59,6 +60,7 @@ class Recommender:
         fitted_scores(self.model.ranking, found.values)
         self.described(self.ranker.rank(profile, 1, filters))
         self.ranker.trending(1, filters)
+        trained_likers(self.model, row, row)
         self.overlay.timeline.erase(user, 2)
 
     def catalog_filters(

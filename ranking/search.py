@@ -1,22 +1,19 @@
 """Top-k search over one table of vectors, under filters."""
 
 import threading
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from common.arrays import NO_FLOATS, NO_ROWS, Codes, Floats, Rows
 from ranking.filters import Filters
+from ranking.haste import before_reading, haste
 from ranking.scan import NO_SHORTLIST, Shortlist, top
-
-Result = TypeVar("Result")
 
 _NO_SKETCH = np.empty((0, 0), np.int8), NO_FLOATS
 _NARROW = 4  # an index would mostly find other rows, where under one in this many is allowed
-_BRIEF_SCAN = 20_000  # rows, which take about a third of a millisecond
 
 
 class Ranked(NamedTuple):
@@ -62,35 +59,12 @@ class Searcher:
             shortlist = query.shortlist = query.shortlist or self._index.shortlist(query.vector)
         scoring, marks = (query.vector, query.boosted, query.boosts), self.scratch.marks
         wanted = rows[:first_rows]
-        scanned = wanted[: _haste.most_rows]
         found, scores, reached_the_end = top(
-            self._table, scoring, shortlist, filters.rules, scanned, k, marks
+            self._table, scoring, shortlist, filters.rules, wanted[: haste.most_rows], k, marks
         )
-        if reached_the_end and len(scanned) < len(wanted):
-            raise _LongScanError
+        if reached_the_end:
+            before_reading(len(wanted))
         return Ranked(found, scores)
-
-
-class _LongScanError(Exception):
-    pass
-
-
-class _Haste(threading.local):
-    most_rows: int | None = None
-
-
-_haste = _Haste()
-
-
-def if_brief(work: Callable[..., Result], *arguments: object) -> Result | None:
-    """The work's result, or None if one of its searches turns out to need a long scan."""
-    _haste.most_rows = _BRIEF_SCAN
-    try:
-        return work(*arguments)
-    except _LongScanError:
-        return None
-    finally:
-        _haste.most_rows = None
 
 
 class Scratch(threading.local):

@@ -84,10 +84,9 @@ def train(job: Job) -> Outcome | None:
         if shard.rank:
             return None
         indexing = start_indexing(staging)  # beside the replay, which leaves a core idle
-        if not tuned:
-            tuned = _new_tuning(
-                choice, replay(rewound, job.seed, watch) if rewound else None, given
-            )
+        replayed = replay(rewound, job.seed, watch) if rewound else None
+        tuned = tuned or _new_tuning(choice, replayed, given)
+        del rewound
         write_arrays(tuned.ranking, staging, "model.ranking")
         with watch.stage("index", "Indexing"):
             search = indexing.result()
@@ -144,6 +143,7 @@ def _indexer() -> Iterator[Callable[[Path], Future[Search]]]:
     command = [sys.executable, "-P", "-m", "training.publish.indexer"]
     # With this process's search path, it finds our `training` package and not the user's.
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    environment["TQDM_POSITION"] = "1"  # below the replay's progress bar
     with (
         subprocess.Popen(command, stdin=PIPE, stdout=PIPE, env=environment) as process,
         ThreadPoolExecutor(1) as waiter,

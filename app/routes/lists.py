@@ -148,7 +148,7 @@ async def latest(service: Running, query: Annotated[schemas.PageQuery, Query()])
     await recommender.reader.refresh()
     filters, shown = _query_filters(recommender, query)
     dates = recommender.catalog.dates
-    rows = await service.run(dates.unordered(filters), dates.latest, query.k, filters)
+    rows = await service.rank(dates.latest, query.k, filters)
     items = recommender.described(Ranked(rows, np.divide(dates.of(rows), 1_000)))
     return _page({"model_version": recommender.version, "items": items}, query.k, shown)
 

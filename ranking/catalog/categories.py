@@ -46,6 +46,7 @@ class Categories:
 
     def _add_label(self, text: str) -> None:
         label = self._labels_by_text[text] = len(self._texts)
+        self._texts.append(text)
         trained, numbers = self._model.categories, []
         for category in orjson.loads(text):
             self._labels_with.setdefault(category, []).append(label)
@@ -53,7 +54,6 @@ class Categories:
                 row = trained.row(category)
                 self._numbers[category] = len(trained) + len(self._numbers) if row is None else row
             numbers.append(self._numbers[category] + 1)
-        self._texts.append(text)
         self._scored.append([*(numbers or [-1]), *[0] * _SCORED][:_SCORED])
 
     def of(self, row: int) -> list[str]:
@@ -67,24 +67,25 @@ class Categories:
 
     def allowed(self, wanted: frozenset[str], excluded: frozenset[str] = frozenset()) -> Allowed:
         """The items in any wanted category, or all if none is, but in no excluded one."""
-        # The cache is replaced and never emptied, since another thread may be using it.
+        # An edit replaces the cache, so another thread can add nothing stale to the new one.
         cached, size = self._cached_rows, self._ids.size
         key = wanted, excluded, 0 if wanted else size
-        if key not in cached:
+        if (found := cached.get(key)) is None:
             held = sum(rows.nbytes + bits.nbytes for rows, bits in list(cached.values()))
             if len(cached) >= _CACHED_FILTERS or held > _CACHED_BYTES:
-                cached = self._cached_rows = {}
+                cached.clear()
             is_in = np.full(size, not wanted)
             self._mark(wanted, is_in, True)
             self._mark(excluded, is_in, False)
-            cached[key] = Allowed.of(np.flatnonzero(is_in).astype(np.int32))
-        return cached[key]
+            found = cached[key] = Allowed.of(np.flatnonzero(is_in).astype(np.int32))
+        return found
 
     def _mark(self, categories: frozenset[str], marks: Mask, value: bool) -> None:
         for number in self._model.categories.known_rows(categories):
             rows = self._model.category_items[number]
             marks[rows[self._labels[rows] == 0]] = value
         if labels := [label for name in categories for label in self._labels_with.get(name, ())]:
-            is_wanted = np.zeros(len(self._texts), np.bool_)
+            # The spare last place is for any label that is added meanwhile.
+            is_wanted = np.zeros(len(self._texts) + 1, np.bool_)
             is_wanted[labels] = True
-            marks[is_wanted[self._labels[: len(marks)]]] = value
+            marks[is_wanted.take(self._labels[: len(marks)], mode="clip")] = value

@@ -13,6 +13,7 @@ from live_state.store import now
 from model_store.model import Model
 from ranking.catalog.ids import ItemIds
 from ranking.filters import Filters
+from ranking.haste import before_reading
 from ranking.timeline import EARLIEST, TIME, Timeline
 
 
@@ -109,46 +110,45 @@ class Dates:
     @cached_property
     def _undated(self) -> Rows:
         """The model's items that a first like would date."""
-        model = self._model
-        return np.flatnonzero((model.tables.item_likes == 0) & (model.dates == NO_TIME)).astype(
-            np.int32
-        )
-
-    def unordered(self, filters: Filters) -> int:
-        """How many items `latest` has to go through one by one."""
-        if filters.allowed is not None:
-            return len(filters.allowed.rows)
-        return len(self._undated) + self._ids.size - self._ids.trained
+        is_undated = (self._model.tables.item_likes == 0) & (self._model.dates == NO_TIME)
+        return np.flatnonzero(is_undated).astype(np.int32)
 
     def _may_be_latest(self, k: int, filters: Filters, until: int) -> Rows:
         """Enough of the newest by the model and by the edits, and all that likes may have dated."""
+        trained, size = self._ids.trained, self._ids.size
+        before_reading(len(self._undated) + size - trained)
+        if self._unsorted:
+            before_reading(len(self._sorted[0]) + sum(map(len, self._unsorted)))
         with self._sorting:
             edited, ages = self._edited_by_date()
-        new = np.arange(self._ids.trained, self._ids.size, dtype=np.int32)
-        undated = np.concatenate([self._undated, new])
-        trained = self._trained_between(self._model.newest, NO_TIME, until, self._ids.trained)
 
         def first_few(rows: Rows, are_edited: bool) -> Rows:
             count = k + len(filters.excluded)
-            while True:
+            while count < len(rows):
+                before_reading(count)
                 some = rows[:count]
-                some = some[filters.admit(some) & ((self._edits[some] != 0) == are_edited)]
-                if len(some) >= k or count >= len(rows):
-                    return np.asarray(some)
+                is_in_place = (self._edits[some] != 0) == are_edited
+                if np.count_nonzero(is_in_place & filters.admit(some)) >= k:
+                    break
                 count *= 4
+            return rows[:count]
 
-        sources = (trained, False), (edited[ages.searchsorted(-until) :], True)
-        found = [first_few(*source) for source in sources if len(source[0])]
-        undated = undated[(self._edits[undated] == 0) & filters.admit(undated)]
-        return np.concatenate([undated, *found])
+        sources = (
+            first_few(self._trained_between(self._model.newest, NO_TIME, until, trained), False),
+            first_few(edited[ages.searchsorted(-until) :], True),
+            self._undated,
+            np.arange(trained, size, dtype=np.int32),
+        )
+        rows = np.sort(np.concatenate(sources))
+        return rows[np.diff(rows, prepend=-1) > 0]
 
     def latest(self, k: int, filters: Filters) -> Rows:
         """The newest items that pass the filters, of those with a date that has come."""
         until = self.now()
-        if filters.allowed is None:
-            rows = self._may_be_latest(k, filters, until)
-        else:
-            rows = filters.allowed.rows[filters.admit(filters.allowed.rows)]
+        allowed = filters.allowed
+        rows = self._may_be_latest(k, filters, until) if allowed is None else allowed.rows
+        before_reading(len(rows))
+        rows = rows[filters.admit(rows)]
         dates = self.of(rows)
         dates[dates > until] = NO_TIME
         lowest = np.partition(dates, -k)[-k] if len(rows) > k else NO_TIME

@@ -10,9 +10,10 @@ from hypothesis import strategies as st
 
 from ranking import indexes
 from ranking.filters import Allowed, Filters
+from ranking.haste import if_brief
 from ranking.indexes import FaissIndex, candidate_indexes, opened
 from ranking.scan import sketch
-from ranking.search import Query, Searcher, if_brief
+from ranking.search import Query, Searcher
 
 ITEMS, WIDTH = 30_000, 16
 
