@@ -12,6 +12,7 @@ from training.embeddings.network import Network, embeddings_for
 from training.embeddings.shard import Shard
 from training.embeddings.sparse import Sparse, pair_scores, propagate
 from training.embeddings.trainer import Trainer
+from training.embeddings.tuning import tune_batch
 from training.evaluation import metrics
 from training.evaluation.splits import validation_split
 from training.settings import Settings
@@ -115,3 +116,19 @@ def test_the_judge_agrees_with_the_metrics():
     scores = np.where(graphs.likes[split.users].toarray(), -np.inf, (users @ items.T).numpy())
     lists = graphs.core[np.argsort(-scores, 1)[:, :20]]
     assert judge(users, items).numpy() == pytest.approx(metrics.list_ndcg(lists, split.targets))
+
+
+@pytest.mark.parametrize(
+    ("users", "given", "expected"),
+    [
+        (30, {}, (16_384, 0.02, 70)),
+        (2_000, {}, (37_500, 0.03, 40)),
+        (2_000, {"learning_rate": 0.01}, (37_500, 0.01, 70)),
+        (2_000, {"steps": 9}, (37_500, 0.02, 70)),
+        (2_000, {"batch_size": 512}, (512, 0.02, 70)),
+    ],
+)
+def test_many_likes_get_a_large_batch_and_fewer_steps_unless_the_user_chose(users, given, expected):
+    settings = Settings(**given)
+    found = tune_batch(random_graphs(settings, users, 1_000), settings)
+    assert (found.batch_size, found.learning_rate, found.max_steps) == pytest.approx(expected, 0.01)
