@@ -20,6 +20,7 @@ class Categories:
     def __init__(self, model: Model, ids: ItemIds) -> None:
         self._model, self._ids = model, ids
         self._labels = np.zeros(ids.room, np.int32)
+        self._labelled, self._labelled_count = np.zeros(ids.room, np.int32), 0  # rows, each once
         self._labels_by_text: dict[str, int] = {}
         self._texts = ["[]"]  # by label
         self._scored: list[list[int]] = [[]]  # by label, as in `edited`
@@ -40,7 +41,9 @@ class Categories:
                 self._add_label(text)
         if labels := [*map(self._labels_by_text.__getitem__, texts)]:
             used, places = np.unique(labels, return_inverse=True)
-            self._labels[rows] = labels
+            new, count = np.unique(rows[self._labels[rows] == 0]), self._labelled_count
+            self._labelled[count : count + len(new)] = new
+            self._labels[rows], self._labelled_count = labels, count + len(new)
             self.edited[rows] = np.array([*map(self._scored.__getitem__, used.tolist())])[places]
         self._cached_rows = {}
 
@@ -74,18 +77,24 @@ class Categories:
             held = sum(rows.nbytes + bits.nbytes for rows, bits in list(cached.values()))
             if len(cached) >= _CACHED_FILTERS or held > _CACHED_BYTES:
                 cached.clear()
-            is_in = np.full(size, not wanted)
-            self._mark(wanted, is_in, True)
-            self._mark(excluded, is_in, False)
-            found = cached[key] = Allowed.of(np.flatnonzero(is_in).astype(np.int32))
+            rows = self._rows_in(wanted) if wanted else np.arange(size, dtype=np.int32)
+            if excluded:
+                is_kept = np.ones(len(self._labels), np.bool_)
+                is_kept[self._rows_in(excluded)] = False
+                rows = rows[is_kept[rows]]
+            found = cached[key] = Allowed.of(rows)
         return found
 
-    def _mark(self, categories: frozenset[str], marks: Mask, value: bool) -> None:
-        for number in self._model.categories.known_rows(categories):
-            rows = self._model.category_items[number]
-            marks[rows[self._labels[rows] == 0]] = value
-        if labels := [label for name in categories for label in self._labels_with.get(name, ())]:
+    def _rows_in(self, categories: frozenset[str]) -> Rows:
+        """Rising. It reads only these categories and the edited items, as every edit repeats it."""
+        model, labelled = self._model, self._labelled[: self._labelled_count]
+        parts = [model.category_items[n] for n in model.categories.known_rows(categories)]
+        rows = np.concatenate([NO_ROWS, *parts])
+        if len(labelled):
             # The spare last place is for any label that is added meanwhile.
             is_wanted = np.zeros(len(self._texts) + 1, np.bool_)
-            is_wanted[labels] = True
-            marks[is_wanted.take(self._labels[: len(marks)], mode="clip")] = value
+            is_wanted[[n for name in categories for n in self._labels_with.get(name, ())]] = True
+            edited = labelled[is_wanted.take(self._labels.take(labelled), mode="clip")]
+            rows = np.concatenate([rows[self._labels.take(rows) == 0], edited])
+        rows.sort(kind="stable")  # which is quickest for a few rising runs
+        return rows[np.diff(rows, prepend=-1) > 0] if len(parts) > 1 else rows

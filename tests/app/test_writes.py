@@ -1,6 +1,7 @@
 """Writes show in the very next reply, on both stores."""
 
 import time
+from random import Random
 
 import polars as pl
 import pytest
@@ -104,6 +105,24 @@ def test_the_catalog_applies_on_every_path(http, models, state, tmp_path):
     ]
     assert top not in listed(http, "jazz-1", category=old, k=1000)
     assert ok(http.put("/items/fresh", json={}))["id"] == "fresh"
+
+
+def test_category_filters_follow_every_edit(http, demo):
+    random, names = Random(0), ["jazz", "film", "kit", "sale", "new"]
+    trained = pl.read_csv(demo.items).select("item", "categories").iter_rows()
+    catalog = {item: set(categories.split("|")) for item, categories in trained}
+    edited = ["jazz-kit", "film-kit", "jazz-guide", "chess-kit", "new-1", "new-2", "new-3"]
+    for _ in range(30):
+        edits = {i: random.sample(names, random.randrange(3)) for i in random.sample(edited, 2)}
+        ok(http.put("/items", json=[{"id": i, "categories": c} for i, c in edits.items()]))
+        catalog |= {item: set(categories) for item, categories in edits.items()}
+        wanted, excluded = (random.sample(names, random.randrange(3)) for _ in range(2))
+        query = {"k": 1000, "category": wanted, "exclude_category": excluded}
+        assert sorted(ids(ok(http.get("/trending", params=query)))) == sorted(
+            item
+            for item, own in catalog.items()
+            if own.isdisjoint(excluded) and not (wanted and own.isdisjoint(wanted))
+        )
 
 
 def test_erasure(http, models, state, tmp_path):
