@@ -73,7 +73,7 @@ class Ranker:
             return self.trending(k, filters)
         if not self.is_fitted:
             return self._with_new_items(self._cautiously(profile, k, filters), k, filters)
-        found = self._candidates(profile, filters)
+        found = self._candidates(profile, filters, is_cautious=False)
         head = self._listed(found, Ranked(found.rows, self.scores(found)), k)
         query = found.moment.query
         return self.continued(
@@ -129,10 +129,10 @@ class Ranker:
         return Ranked(np.concatenate((rows, rest.rows)), np.concatenate((scores, lowered)))
 
     def candidates(self, profile: Profile, filters: Filters) -> Candidates:
-        return self._candidates(profile, profile.without_own(filters))
+        return self._candidates(profile, profile.without_own(filters), is_cautious=False)
 
-    def _candidates(self, profile: Profile, filters: Filters) -> Candidates:
-        moment = self._moment(profile, filters, is_cautious=False)
+    def _candidates(self, profile: Profile, filters: Filters, is_cautious: bool) -> Candidates:
+        moment = self._moment(profile, filters, is_cautious)
         offers = [self._find_taste(moment, BY_TASTE).rows]
         findings = [signal.find(moment) for signal in self.signals]
         offers += [finding.candidates for finding in findings]
@@ -220,7 +220,7 @@ class Ranker:
         if self._gets_trends(profile):
             trends = self._trending.trends(profile.without_own(filters), len(rows)).rows.tolist()
             return ["trending" if row in trends else name for row, name in names.items()]
-        found = self.candidates(profile, filters)
+        found = self._candidates(profile, profile.without_own(filters), not self.is_fitted)
         places = [n for n, row in enumerate(found.rows.tolist()) if row in names]
         for row, number in self._strongest_signals(found, places).items():
             if number or (has_taste and row < self._catalog.trained):

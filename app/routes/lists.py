@@ -43,18 +43,17 @@ async def _list_for(
     profile = person.profile
     if profile.other_follows:  # most have none, and an await takes time
         profile = await recommender.reader.with_new_follows(profile)
-    if k > _HEAVY_K or len(profile.likes) + len(profile.follows) > _HEAVY_ROWS:
-        ranked = await service.aside(recommender.ranker.rank, profile, k, filters)
-    else:
-        ranked = await service.rank(recommender.ranker.rank, profile, k, filters)
-        if in_step:
-            await in_step_with_others()
+    is_heavy = k > _HEAVY_K or len(profile.likes) + len(profile.follows) > _HEAVY_ROWS
+    run = service.aside if is_heavy else service.rank
+    ranked = await run(recommender.ranker.rank, profile, k, filters)
+    if in_step and not is_heavy:
+        await in_step_with_others()
     items, source = recommender.described(ranked), recommender.scorer.source(profile)
     if explain:
         sources, person = (recommender.model, recommender.people), Person(profile, person.edits)
         likers = await who_likes(*sources, recommender.reader, person, ranked.rows)
-        pointing = pointing_items(*sources, person, ranked.rows)
-        signals = recommender.ranker.signal_names(profile, filters, ranked.rows)
+        pointing = await run(pointing_items, *sources, person, ranked.rows)
+        signals = await run(recommender.ranker.signal_names, profile, filters, ranked.rows)
         for item, signal, friends, own in zip(items, signals, likers, pointing, strict=True):
             item["because"] = {"signal": signal, "friends": friends, "items": own}
     metrics.lists(source).inc()

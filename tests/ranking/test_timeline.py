@@ -132,6 +132,15 @@ def test_with_times_friends_alone_give_mostly_their_circles_items(timed_trained,
     assert suited >= 70
 
 
+def test_without_times_no_reason_names_a_signal_that_has_no_weight(models):
+    with Server(models) as server:
+        deep = listed(server.http, "jazz-1", k=1000)[-20:]
+        like(server.http, "a-stranger", *deep[:10], "film-kit", *deep[10:])
+        like(server.http, "jazz-1", "film-kit")
+        items = recommendations(server.http, "jazz-1", k=1000, explain=True)["items"]
+        assert {item["because"]["signal"] for item in items} == {"taste"}
+
+
 def test_a_reason_names_only_a_signal_that_offered_the_item(timed_trained, tmp_path):
     with Server(shutil.copytree(timed_trained, tmp_path / "models")) as server:
         for body, silent in (
