@@ -50,7 +50,7 @@ def main(name="ciao"):
             work.random.shuffle(requests)
             with Server(models, "--state", state) as server:
                 # One long turn, since each starts with the same users, whom the worker remembers.
-                report(data.name, store, "The mixed load", *beside(peers, server, requests, 1, 8))
+                report(data.name, store, "The mixed load", beside(peers, server, requests, 1, 8))
             where, backup = ["--models", models, "--state", state], f"{folder}/backup.parquet"
             cost = measure([*COMMAND, "state", "export", "--out", backup, *where])
             row(data.name, store, "state export", f"{cost.seconds:.1f} s")

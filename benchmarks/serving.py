@@ -118,27 +118,28 @@ def yardsticks(data):
 
 
 def beside(empty, server, requests, rounds, seconds=2):
-    """Our share of the empty route's rate. The two alternate, and the median round counts."""
+    """Our load in each round, and its share of the empty route's rate. The two take turns."""
     pairs = [
         (wrk(server, requests, seconds), wrk(empty, [get("/empty")], 1)) for _ in range(rounds)
     ]
-    pairs.sort(key=lambda pair: pair[0].per_second / pair[1].per_second)
-    ours, yardstick = pairs[rounds // 2]
-    return ours, ours.per_second / yardstick.per_second
+    return [(ours, ours.per_second / yardstick.per_second) for ours, yardstick in pairs]
 
 
-def report(name, store, label, load, share):
-    figures = f"{load.per_second:,.0f}/s", f"{share:.0%} of empty"
-    row(name, store, label, *figures, f"p99/p50 {load.p99_ms / load.p50_ms:.1f}")
+def report(name, store, label, rounds):
+    """The medians, and the worst tail, which is mostly that of the first round."""
+    rates, shares = [load.per_second for load, _ in rounds], [share for _, share in rounds]
+    tails = [load.p99_ms / load.p50_ms for load, _ in rounds]
+    figures = f"{median(rates):,.0f}/s", f"{median(shares):.0%} of empty"
+    row(name, store, label, *figures, f"p99/p50 {median(tails):.1f}", f"at worst {max(tails):.1f}")
 
 
 def throughput(data, work, peers, store, state):
     models = own_folder(data.models)
-    rounds = 3 if data.name == "epinions" else 1
+    rounds = 3 if data.name in ("epinions", "ten-x", "flat") else 1
     is_thorough = store == "SQLite" and data.name not in SHAPES
     with Server(models, "--state", state) as server:
         for label, requests in work.before_sign_ups():
-            report(data.name, store, label, *beside(peers, server, requests, rounds))
+            report(data.name, store, label, beside(peers, server, requests, rounds))
         if store == "SQLite":
             light = work.lists(work.trained[:MOST_LIGHT_REQUESTS])
             ours, plain = wrk(server, light), wrk(peers, light)
@@ -171,13 +172,13 @@ def throughput(data, work, peers, store, state):
             data.name,
             store,
             "Users with fresh likes",
-            *beside(peers, server, work.lists(work.changed), rounds),
+            beside(peers, server, work.lists(work.changed), rounds),
         )
         work.prepare(server.http)
         for label, requests in work.after_sign_ups():
-            report(data.name, store, label, *beside(peers, server, requests, rounds))
+            report(data.name, store, label, beside(peers, server, requests, rounds))
         for label, requests in work.other_calls(server.http) if is_thorough else ():
-            report(data.name, store, label, *beside(peers, server, requests, 1))
+            report(data.name, store, label, beside(peers, server, requests, 1))
         users = ([f"b{work.random.random()}" for _ in range(BATCH // 10)] for _ in range(600))
         batches = [post("/interactions", work.likes(some, 10)) for some in users]
         rate = wrk(server, batches, 2, connections=4).per_second * BATCH
