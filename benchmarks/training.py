@@ -101,6 +101,7 @@ def retrain(data):
 
 def with_times(name):
     data, catalog = timed(name.removeprefix("timed-"))
+    train(data, data.models, *catalog)  # or the first that is timed would compile the kernels
     with TemporaryDirectory() as folder:
         pl.read_csv(data.train, columns=[0, 1]).write_csv(bare := Path(folder, "likes.csv"))
         without, _ = train(data._replace(train=bare), Path(folder, "models"), *catalog)
