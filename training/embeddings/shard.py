@@ -140,7 +140,7 @@ def _process_group() -> Iterator[tuple[int, int]]:
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:
         yield 0, 1
         return
-    # torch's optimizers import this. Imported later, it would keep the process group alive, and
+    # Parts of torch import this. Imported later, it would keep the process group alive, and
     # the group's threads would abort the process as it exits.
     import_module("torch._dynamo")
     dist.init_process_group("gloo", timeout=_LONGEST_WAIT)

@@ -9,6 +9,7 @@ from torch.nn.functional import softplus
 
 from common.arrays import Floats
 from common.errors import InputError
+from training.adam import Adam
 from training.embeddings import spectral
 from training.embeddings.allocator import release_memory
 from training.embeddings.graphs import Graphs
@@ -38,9 +39,7 @@ class Trainer:
             embeddings = shard.random(*shape, torch.manual_seed(seed)).mul_(_RANDOM_START_SCALE)
         release_memory()
         self.network = Network(graphs, settings, embeddings)
-        self.optimizer = torch.optim.Adam(
-            self.network.parameters(), settings.learning_rate, fused=True
-        )
+        self.optimizer = Adam(self.network.parameters())
         # A step mostly waits for memory, so half the bits take little over half the time. Small
         # steps and learned fusions need them all, and it has not been tried on a GPU.
         is_coarse = settings.recipe == "fast" and settings.fusion == "fixed"
@@ -82,8 +81,7 @@ class Trainer:
                 parameter.grad.addcmul_(parameter.data, draws[: len(parameter)], value=rate)
             else:
                 parameter.grad = shard.total(parameter.grad)  # every process has a copy of it
-        self.optimizer.step()
-        self.optimizer.zero_grad()
+        self.optimizer.step(self.settings.learning_rate)
         return loss.detach()
 
     def run(self, steps: int) -> None:
@@ -121,7 +119,7 @@ class Trainer:
     @torch.no_grad()
     def vectors(self) -> Vectors:
         """The final vectors, whole, in the first process. Any later step starts Adam afresh."""
-        self.optimizer.state.clear()  # to make room
+        self.optimizer.forget()  # to make room
         release_memory()
         graphs, shard, size = self.graphs, self.graphs.shard, self.settings.embedding_size
         everyone = (torch.arange(n, device=shard.device) for n in (graphs.users, graphs.items))

@@ -14,6 +14,7 @@ from ranking.filters import member_mask
 from ranking.scorer import Scorer
 from ranking.signals.signal import gather
 from ranking.terms import TERMS, VECTOR_TERMS
+from training.adam import Adam
 from training.evaluation import metrics
 from training.threads import in_threads
 from training.weights.cases import Case
@@ -53,9 +54,8 @@ def fit_curves(tables: Tables, cases: list[Case], weak_graph: bool) -> Floats:
     prior = torch.from_numpy(prior_knots(weak_graph))
     # Changes are steps from one knot to the next, so a knot with no data follows its neighbour.
     change = torch.zeros_like(prior, requires_grad=True)
-    optimizer = torch.optim.Adam([change], _LEARNING_RATE, _ADAM_BETAS, fused=True)
-    schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, total_iters=_STEPS)
-    for _ in range(_STEPS):
+    optimizer = Adam([change], _ADAM_BETAS)
+    for step in range(_STEPS):
         weights = (shares @ (prior + change.cumsum(1)).flatten(0, 1)).exp()
         scores = torch.bmm(weights[:, None], values)[:, 0]
         scores = scores / (_SOFTNESS * scores.std(1, keepdim=True) + 1e-9)
@@ -63,9 +63,7 @@ def fit_curves(tables: Tables, cases: list[Case], weak_graph: bool) -> Floats:
         ranks = torch.sigmoid(lists - lists.gather(1, places_hit[:, None])).sum(1) + 0.5
         gain = (gains * _smooth_discount(ranks)).sum()
         (_CAUTION * change.square().sum() - gain).backward()
-        optimizer.step()
-        optimizer.zero_grad()
-        schedule.step()
+        optimizer.step(_LEARNING_RATE * (1 - step / _STEPS))
     return curves_through((prior + change.cumsum(1)).detach().numpy())
 
 

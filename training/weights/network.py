@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from common.arrays import Floats
+from training.adam import Adam
 from training.progress import bar
 
 FOLDS = 4  # each network leaves out one quarter of the replay, and is scored on it
@@ -51,10 +52,9 @@ def fit_networks(
     linear = torch.zeros(FOLDS, width, requires_grad=True)
     hidden = (torch.randn(FOLDS * _UNITS, width, generator=generator) / width**0.5).requires_grad_()
     biases, outputs = (torch.zeros(FOLDS * _UNITS, requires_grad=True) for _ in range(2))
-    optimizer = torch.optim.Adam([linear, hidden, biases, outputs], _LEARNING_RATE, fused=True)
-    schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0.02, total_iters=_STEPS)
+    optimizer = Adam([linear, hidden, biases, outputs])
     by_fold = torch.eye(FOLDS).repeat_interleave(_UNITS, 1)
-    for _ in bar(range(_STEPS), "step"):
+    for step in bar(range(_STEPS), "step"):
         picked = torch.randint(len(values), (_BATCH,), generator=generator)
         others = (counts[picked] - 1).clamp(min=1)[:, None]
         # Evenly spread from a random start, and never the event's own item.
@@ -72,9 +72,7 @@ def fit_networks(
         (
             loss.mean(1).sum() + (penalty + _LINEAR_CAUTION * linear.square().sum()) / len(values)
         ).backward()
-        optimizer.step()
-        optimizer.zero_grad()
-        schedule.step()
+        optimizer.step(_LEARNING_RATE * (1 - 0.98 * step / _STEPS))
 
     with torch.no_grad():
         parts = (
