@@ -1,7 +1,9 @@
 """Sparse products on any device, with their gradients."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Self
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -10,8 +12,11 @@ from torch.nn.functional import embedding_bag
 
 from training.data.dataset import Matrix, row_sums, scaled
 
+_PIECE = 256  # entries
 
-class Sparse(NamedTuple):
+
+@dataclass(frozen=True)
+class Sparse:
     """A CSR matrix."""
 
     offsets: Tensor
@@ -30,7 +35,25 @@ class Sparse(NamedTuple):
         scale = row_sums(adjacency).clip(1) ** -0.5
         return cls.of(scaled(adjacency, scale, scale), device)
 
+    @cached_property
+    def pieces(self) -> tuple["Sparse", "Sparse"]:
+        """The matrix with its long rows cut into short ones, and the one that adds those up."""
+        device = self.offsets.device
+        marks = torch.arange(0, len(self.columns), _PIECE, device=device)
+        cuts = torch.cat([self.offsets, marks]).sort().values
+        each = torch.arange(len(cuts) - 1, device=device)
+        adder = Sparse(torch.searchsorted(cuts, self.offsets), each, torch.ones_like(each).float())
+        return Sparse(cuts, self.columns, self.values), adder
+
     def __matmul__(self, dense: Tensor) -> Tensor:
+        if not dense.is_cuda:
+            return self._row_by_row(dense)
+        # A GPU adds up each row's entries in turn, so all would wait for the most liked item.
+        # torch.sparse is faster still, but its sums vary, and a seed would not fix the model.
+        short_rows, adder = self.pieces
+        return adder._row_by_row(short_rows._row_by_row(dense))
+
+    def _row_by_row(self, dense: Tensor) -> Tensor:
         # On a CPU this is about five times as fast as torch.sparse.
         return embedding_bag(
             self.columns,

@@ -6,6 +6,7 @@ weights `w`, the start's scores are `V diag(w) Vᵀ R`: each user's likes, smoot
 like them.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import torch
@@ -48,7 +49,7 @@ def spectrum(
 
     # A user's likeness to themself is mostly noise, which would give heavy users eigenvectors
     # of their own. Taking out all of it would bring in large negative eigenvalues.
-    squared = graphs.by_user._replace(values=graphs.by_user.values.square())
+    squared = replace(graphs.by_user, values=graphs.by_user.values.square())
     diagonal = (squared @ by_item) * by_user.square()
 
     def similarity(table: Tensor) -> Tensor:

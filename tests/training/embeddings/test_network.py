@@ -63,6 +63,19 @@ def test_gradients_match_finite_differences():
     assert torch.autograd.gradcheck(lambda t: pair_scores(t[:30], t[30:], left, right), table)
 
 
+@pytest.mark.parametrize(
+    "lengths", [[0, 0], [256, 256], [0, 3, 0, 0, 1000, 21, 0], [255, 2, 255, 0, 513, 1]], ids=str
+)
+def test_the_pieces_that_a_gpu_multiplies_are_short_and_give_the_same_product(lengths):
+    random = np.random.default_rng(0)
+    matrix = random.random((len(lengths), 1000), "f4") * (np.arange(1000) < np.c_[lengths])
+    table = random.random((1000, 3), "f4")
+    short_rows, adder = Sparse.of(scipy.sparse.csr_array(matrix), CPU.device).pieces
+    assert short_rows.offsets.diff().max() <= 256
+    product = adder @ (short_rows @ torch.from_numpy(table))
+    assert product.numpy() == pytest.approx(matrix @ table, rel=1e-4)
+
+
 @pytest.mark.parametrize(("b", "invertible"), [(-0.5, True), (2.0, False)])
 def test_the_start_inverts_the_filter_and_survives_a_root(b, invertible):
     settings = Settings(b=b)
