@@ -17,6 +17,7 @@ from starlette.types import ASGIApp
 from app.config import Config
 from app.logs import LOGGING
 from app.protocol import Protocol
+from common.allocator import map_large_arrays
 from common.errors import BucketError, InputError
 from live_state.location import store_at
 from live_state.store import Store
@@ -77,6 +78,7 @@ def worker_app() -> ASGIApp:
     # Imported here, because metrics must not be created before their folder is set.
     from app.application import create_app
 
+    map_large_arrays()
     # FastAPI looks for an OpenTelemetry provider at every request. Here, only variables set one.
     wanted = any(name.startswith("OTEL_") for name in os.environ)
     telemetry = dict.fromkeys(("tracing", "metrics", "logs"), wanted)

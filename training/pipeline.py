@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from common.allocator import reusing_memory
 from common.arrays import Floats
 from model_store.manifest import Learned, Validation
 from model_store.model import NO_SHORTCUTS, UNFITTED, Tables
@@ -16,7 +17,6 @@ from ranking.scorer import Scorer
 from ranking.search import Ranked
 from training.data.dataset import Dataset, Matrix, emptied
 from training.data.friend_signal import friend_signal, is_weak
-from training.embeddings.allocator import reusing_memory
 from training.embeddings.graphs import Graphs
 from training.embeddings.judge import Judge
 from training.embeddings.shard import Shard

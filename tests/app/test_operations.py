@@ -184,13 +184,19 @@ def test_paging_repeats_nothing_across_feedback_and_a_swap(http, models):
     assert second == listed(http, "jazz-1", exclude=ids(first))
 
 
-def test_a_replaced_version_is_let_go(models):
+def test_replaced_versions_are_let_go_and_leave_no_memory_behind(models):
+    def private_memory():
+        return sum(mapped.anonymous for mapped in process.memory_maps())
+
     with Server(models) as server:
         old, process = active(models), psutil.Process(server.process.pid)
         listed(server.http, "jazz-1", category="film", explain=True)
-        ModelFolder(models).activate(add_version(models))
-        wait_for_version(server.http, active(models))
+        at_first = private_memory()
+        for _ in range(3):
+            ModelFolder(models).activate(add_version(models))
+            wait_for_version(server.http, active(models))
         wait_until(lambda: not any(old in m.path for m in process.memory_maps()), seconds=10)
+        assert private_memory() < at_first + 60e6
 
 
 def test_a_damaged_version_is_refused_and_the_old_one_serves(models):

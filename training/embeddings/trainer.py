@@ -7,11 +7,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import softplus
 
+from common.allocator import release_memory
 from common.arrays import Floats
 from common.errors import InputError
 from training.adam import Adam
 from training.embeddings import spectral
-from training.embeddings.allocator import release_memory
 from training.embeddings.graphs import Graphs
 from training.embeddings.judge import Judge
 from training.embeddings.network import Network, embeddings_for
