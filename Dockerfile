@@ -1,5 +1,5 @@
 # Targets: `serve` (the default, without torch), `train`, and `serve-gpu`.
-ARG BASE=python:3.12-slim
+ARG BASE=python:3.14-slim
 
 FROM ${BASE} AS base
 ENV PATH=/opt/venv/bin:$PATH PIP_NO_CACHE_DIR=1 NUMBA_CACHE_DIR=/opt/kernels PORTABLE_KERNELS=1 \
@@ -8,8 +8,7 @@ RUN python3 -m venv /opt/venv \
     && useradd --uid 10001 --no-create-home socialjgcf \
     && install -d -o socialjgcf /models /data
 COPY . /src
-# This numba knows a source file by its content. Older ones go by its time, which a layer may round.
-RUN pip install /src "numba>=0.68"
+RUN pip install /src
 WORKDIR /tmp
 ENTRYPOINT ["socialjgcf"]
 

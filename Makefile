@@ -1,6 +1,8 @@
-PYTHON ?= python3
+PYTHON ?= python$(file <.python-version)
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
+# One thread each, or trainers that share the cores spend half their time waiting for their own.
+IN_PARALLEL := OMP_NUM_THREADS=1 $(BIN)/pytest --ignore tests/training/embeddings --numprocesses 2 --dist worksteal
 
 .PHONY: demo test test-slow lint benchmark
 
@@ -10,10 +12,10 @@ demo: .venv/train
 # Two runs, because torch and FAISS must not share a process.
 test: .venv/dev
 	$(BIN)/pytest tests/training/embeddings
-	$(BIN)/pytest --ignore tests/training/embeddings --numprocesses 2 --dist worksteal
+	$(IN_PARALLEL)
 
 test-slow: .venv/dev
-	$(BIN)/pytest --ignore tests/training/embeddings --numprocesses 2 --dist worksteal -m slow
+	$(IN_PARALLEL) -m slow
 
 lint: .venv/dev
 	$(BIN)/ruff check .

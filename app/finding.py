@@ -7,7 +7,6 @@ search copies no catalog and other requests get their turn between any two piece
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import Generic, TypeVar
 from unicodedata import normalize
 
 import numpy as np
@@ -16,21 +15,19 @@ from app.service import Service
 from model_store.vocabulary import Strings
 from ranking.recommender import Recommender
 
-Key = TypeVar("Key", int, str)  # a row or an id
-
 _PIECE_BYTES = 2**17  # of trained texts
 _PIECE_ROWS = 2_000  # of live ones
 _END = "\0"  # stands before and after each text of a piece. No query holds one
 
 
 @dataclass
-class _Piece(Generic[Key]):
+class _Piece[Key: (int, str)]:  # a key is a row or an id
     keys: Sequence[Key]
     texts: str
 
 
 @dataclass
-class _Matches(Generic[Key]):
+class _Matches[Key: (int, str)]:
     whole: list[Key]  # whose text is the query
     partial: list[Key]  # whose text holds it
 
@@ -67,7 +64,7 @@ async def find_items(service: Service, recommender: Recommender, query: str, k: 
     return catalog.ids.take([*islice(filter(exists, dict.fromkeys(rows)), k)])
 
 
-async def _scan(
+async def _scan[Key: (int, str)](
     service: Service,
     pieces: Iterator[_Piece[Key]],
     query: str,
@@ -119,7 +116,7 @@ def _trained(strings: Strings) -> Iterator[_Piece[int]]:
         start = rows.stop
 
 
-def _live(
+def _live[Key: (int, str)](
     keys: Sequence[Key], texts_of: Callable[[Sequence[Key]], Sequence[str]]
 ) -> Iterator[_Piece[Key]]:
     for start in range(0, len(keys), _PIECE_ROWS):

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any, TypeVar, get_args, get_origin
+from typing import Any, get_args, get_origin
 from urllib.parse import unquote
 from weakref import WeakKeyDictionary
 
@@ -17,15 +17,13 @@ from app.problems import ProblemError, invalid
 from app.routing import ApiRoute, Running, query_values
 from app.schemas import Id
 
-Endpoint = TypeVar("Endpoint", bound=Callable[..., Any])
-
 _REMEMBERED_QUERIES = 32  # an app sends the same few, such as `k=20`, again and again
 _BUSIEST = "/users/{id}/recommendations"  # which is tried first
 _DECLARED: list[dict[str, Any]] = []
 _validate_id = TypeAdapter(Id).validator.validate_python
 
 
-def hot(
+def hot[Endpoint: Callable[..., Any]](
     router: APIRouter, method: str, path: str, **options: Any
 ) -> Callable[[Endpoint], Endpoint]:
     """`@router.get(path)` and the like, for a `HotRoute`. `add_hot_routes` adds it."""

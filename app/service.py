@@ -10,7 +10,6 @@ from contextlib import aclosing, asynccontextmanager
 from datetime import UTC, datetime
 from functools import partial
 from multiprocessing import parent_process
-from typing import TypeVar
 
 import anyio.to_thread
 
@@ -29,8 +28,6 @@ from ranking.haste import if_brief
 from ranking.loading import recommender_of
 from ranking.people import Person
 from ranking.recommender import Recommender
-
-Result = TypeVar("Result")
 
 HEAVY_IDS = 1_000  # work on more ids than this is done off the event loop
 _POLL_SECONDS = 0.25
@@ -77,15 +74,17 @@ class Service:
     def model_age(self) -> float:
         return (datetime.now(UTC) - self.manifest.created).total_seconds()
 
-    async def aside(self, work: Callable[..., Result], *arguments: object) -> Result:
+    async def aside[Result](self, work: Callable[..., Result], *arguments: object) -> Result:
         """Run heavy work on another thread, so that light requests go on being answered."""
         return await asyncio.get_running_loop().run_in_executor(self._heavy, work, *arguments)
 
-    async def run(self, ids: int, work: Callable[..., Result], *arguments: object) -> Result:
+    async def run[Result](
+        self, ids: int, work: Callable[..., Result], *arguments: object
+    ) -> Result:
         """Work that goes through this many ids: aside if they are many."""
         return await self.aside(work, *arguments) if ids > HEAVY_IDS else work(*arguments)
 
-    async def rank(self, work: Callable[..., Result], *arguments: object) -> Result:
+    async def rank[Result](self, work: Callable[..., Result], *arguments: object) -> Result:
         """Work that makes a list: at once or, if it turns out to be long, over again aside."""
         result = if_brief(work, *arguments)
         return await self.aside(work, *arguments) if result is None else result
@@ -119,7 +118,7 @@ class Service:
                 logger.error("the live state is not marked yet: %s", error)
                 await asyncio.sleep(_RETRY_SECONDS)
 
-    async def _ask_folder(self, call: Callable[..., Result], *arguments: object) -> Result:
+    async def _ask_folder[Result](self, call: Callable[..., Result], *arguments: object) -> Result:
         """On a daemon thread, so that a stalled folder holds up no request and no shutdown."""
         alarm = asyncio.get_running_loop().call_later(_SLOW_SECONDS, self._report_slow_folder)
         try:

@@ -2,15 +2,11 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from typing import Generic, TypeVar
-
-Call = TypeVar("Call")
-Result = TypeVar("Result")
 
 _MOST_AT_ONCE = 64
 
 
-class Batcher(Generic[Call, Result]):
+class Batcher[Call, Result]:
     """Runs one batch at a time. Calls made meanwhile form the next."""
 
     def __init__(self, run: Callable[[list[Call]], Awaitable[list[Result]]]) -> None:

@@ -4,7 +4,7 @@ import asyncio
 import re
 from collections.abc import AsyncIterator, Awaitable, Sequence
 from importlib.resources import files
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 from urllib.parse import parse_qs, urlsplit
 
 import orjson
@@ -18,8 +18,6 @@ from live_state import events
 from live_state.events import Change, Cursor, Event, Head, Identity, Key, News, Range, Receipt
 from live_state.migration import OldField
 from live_state.store import PIECE, Store
-
-Result = TypeVar("Result")
 
 _TIMEOUT = 1.5
 _KEYS_AT_ONCE = 200
@@ -57,7 +55,7 @@ class RedisStore(Store):
         super().__init__(f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{database}")
         self._script = self._redis.register_script(_script())
 
-    async def _ask(self, request: Awaitable[Result], seconds: float = _TIMEOUT) -> Result:
+    async def _ask[Result](self, request: Awaitable[Result], seconds: float = _TIMEOUT) -> Result:
         try:
             async with asyncio.timeout(seconds):
                 return await request

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import orjson
 
@@ -31,8 +31,6 @@ from live_state.events import (
 from live_state.migration import OldField
 from live_state.sqlite_writer import AS_JSON, LOOK_UP, Writer, as_json
 from live_state.store import PIECE, Store, now
-
-Result = TypeVar("Result")
 
 _APPLICATION_ID = int.from_bytes(b"SJGC")
 _SCAN_ROWS = 50_000
@@ -161,7 +159,7 @@ class SqliteStore(Store):
         except sqlite3.Error as error:
             raise self._failure(error) from error
 
-    async def _transact(self, work: Callable[[Head | None], Result]) -> Result:
+    async def _transact[Result](self, work: Callable[[Head | None], Result]) -> Result:
         """`work` gets the head, as it is inside the transaction."""
 
         def run() -> Result:

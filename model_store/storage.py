@@ -5,7 +5,7 @@ import json
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar, get_type_hints
+from typing import Any, get_type_hints
 
 import numpy as np
 import xxhash
@@ -18,8 +18,6 @@ from model_store.migrations import migrated_arrays
 from model_store.model import Model, Shortcuts
 
 MANIFEST = "manifest.json"
-
-Part = TypeVar("Part")
 
 
 class _Format(BaseModel):
@@ -52,7 +50,9 @@ def write_arrays(value: object, folder: Path, name: str) -> None:
         write_arrays(getattr(value, field), folder, f"{name}.{field}")
 
 
-def map_arrays(kind: type[Part], folder: Path, name: str, stored: int = FORMAT_VERSION) -> Part:
+def map_arrays[Part](
+    kind: type[Part], folder: Path, name: str, stored: int = FORMAT_VERSION
+) -> Part:
     """The reverse of `write_arrays`, for a folder of format `stored`. It checks nothing."""
 
     def mapped(file: str) -> NDArray[Any]:

@@ -7,25 +7,23 @@ import tempfile
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from llvmlite.binding import get_host_cpu_features
 from numba.extending import is_jitted
 from xxhash import xxh32_hexdigest
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-
 _PORTABLE_CPU = "x86-64-v3"  # Intel's and AMD's since about 2015
 _ITS_FEATURES = ("avx2", "bmi", "bmi2", "f16c", "fma", "lzcnt", "movbe")
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile on first use and keep the result on disk. Kernels run without the GIL."""
     return _compiled(function)
 
 
-def leaf(function: Function) -> Function:
+def leaf[Function: Callable[..., Any]](function: Function) -> Function:
     """A kernel that makes no array and returns none, for others' inner loops.
 
     It counts no references to its arguments, which can take longer than its work.
@@ -33,7 +31,7 @@ def leaf(function: Function) -> Function:
     return _compiled(function, _nrt=False, forceinline=True)
 
 
-def _compiled(function: Function, **options: bool) -> Function:
+def _compiled[Function: Callable[..., Any]](function: Function, **options: bool) -> Function:
     # Reordering sums lets them use SIMD. Full fastmath would also assume away infinities.
     compile_ = numba.njit(
         cache=True, nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy", **options

@@ -2,9 +2,6 @@
 
 import threading
 from collections.abc import Callable
-from typing import TypeVar
-
-Result = TypeVar("Result")
 
 _BRIEF_ROWS = 20_000  # which take about a third of a millisecond to go through
 
@@ -20,7 +17,7 @@ class _Haste(threading.local):
 haste = _Haste()
 
 
-def if_brief(work: Callable[..., Result], *arguments: object) -> Result | None:
+def if_brief[Result](work: Callable[..., Result], *arguments: object) -> Result | None:
     """The work's result, or None if it has to go through many rows."""
     haste.most_rows = _BRIEF_ROWS
     try:

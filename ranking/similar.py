@@ -96,4 +96,4 @@ class Similar:
         taste = unit_rows(query)
         likeness = np.array([self.taste_of(other) @ taste for other in rows.tolist()])
         order = np.argsort(-likeness, kind="stable")
-        return rows[order[likeness[order] >= _LEAST_LIKENESS]]
+        return np.asarray(rows[order[likeness[order] >= _LEAST_LIKENESS]])

@@ -5,11 +5,8 @@ import sys
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
 
 from tqdm import tqdm
-
-Step = TypeVar("Step")
 
 _IS_FIRST_PROCESS = os.environ.get("RANK", "0") == "0"  # under torchrun, one voice is enough
 
@@ -19,7 +16,7 @@ def say(message: str) -> None:
         tqdm.write(message, sys.stderr)
 
 
-def bar(steps: Iterable[Step], unit: str, total: int | None = None) -> Iterable[Step]:
+def bar[Step](steps: Iterable[Step], unit: str, total: int | None = None) -> Iterable[Step]:
     """Shows how far a loop has come, if there is a terminal to show it on."""
     shown = _IS_FIRST_PROCESS and sys.stderr.isatty()
     return tqdm(steps, total=total, unit=unit, leave=False) if shown else steps

@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
-from typing import TypeVar
 
 import numpy as np
 
@@ -12,14 +11,11 @@ from common.arrays import Floats, Rows
 from ranking.search import Ranked
 from training.progress import bar
 
-Job = TypeVar("Job")
-Result = TypeVar("Result")
-
 _CHUNK = 64  # jobs handed to a thread at once
 _MOST_THREADS = 4  # more only queue for the GIL
 
 
-def in_threads(work: Callable[[Job], Result], jobs: Sequence[Job]) -> list[Result]:
+def in_threads[Job, Result](work: Callable[[Job], Result], jobs: Sequence[Job]) -> list[Result]:
     chunks = (jobs[start : start + _CHUNK] for start in range(0, len(jobs), _CHUNK))
     pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS))
     try:
@@ -29,7 +25,9 @@ def in_threads(work: Callable[[Job], Result], jobs: Sequence[Job]) -> list[Resul
         pool.shutdown(cancel_futures=True)
 
 
-def rank_all(rank: Callable[[Job], Ranked], jobs: Sequence[Job], k: int) -> tuple[Rows, Floats]:
+def rank_all[Job](
+    rank: Callable[[Job], Ranked], jobs: Sequence[Job], k: int
+) -> tuple[Rows, Floats]:
     """(jobs, k) rows and scores, padded with -1 and 0."""
     rows, scores = np.full((len(jobs), k), -1, np.int32), np.zeros((len(jobs), k), np.float32)
 

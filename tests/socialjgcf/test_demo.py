@@ -63,6 +63,10 @@ def test_the_demo_works_from_a_wheel(needs, checkout, tmp_path):
         refusal = subprocess.run([command, *arguments.split()], capture_output=True, text=True)
         assert refusal.returncode == 2 and 'pip install ".[train]"' in refusal.stderr
     (packages / "borrowed.pth").write_text(site.getsitepackages()[0])
+    for name in PACKAGES:  # and so are the kernels that have been compiled
+        for kernel in ROOT.glob(f"{name}/**/*.nb[ic]"):
+            (copy := packages / kernel.relative_to(ROOT)).parent.mkdir(exist_ok=True)
+            shutil.copy(kernel, copy)
     try_the_demo(command, tmp_path)
 
 

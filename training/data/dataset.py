@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -19,7 +19,7 @@ from training.data.links import follows_in_force
 from training.data.statements import PAIR, distinct, pairs_with
 from training.data.timeline import in_time_order
 
-Matrix: TypeAlias = Any  # a scipy.sparse.csr_array of float32
+type Matrix = Any  # a scipy.sparse.csr_array of float32
 Indices = NDArray[np.integer[Any]]
 
 

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from importlib import import_module
-from typing import Self, TypeVar, cast
+from typing import Self, cast
 
 import numpy as np
 import torch
@@ -20,8 +20,6 @@ from common.arrays import Floats
 from common.errors import InputError, SocialJGCFError
 from training.embeddings.device import NO_GPU, first_line, gpu_obstacle, own_gpu
 from training.progress import say
-
-Value = TypeVar("Value")
 
 _CHUNK_ROWS = 8_192
 # The others wait while the first process reads the inputs and fits the weights. With large inputs
@@ -72,7 +70,7 @@ class Shard:
             self.total(torch.tensor(0.0 if self.rank else float(value), device=self.device))
         )
 
-    def from_first(self, value: Value | None) -> Value:
+    def from_first[Value](self, value: Value | None) -> Value:
         """The first process's object, in every process."""
         box = [value]
         if self.size > 1:
@@ -122,7 +120,8 @@ def join(device: str) -> Iterator[Shard]:
         else:
             shard = Shard(own_gpu(), rank, size, needs_gpu=device == "cuda").unless(gpu_obstacle())
         if shard.device.type == "cuda" and size > 1:
-            shard = replace(shard, gpu_group=dist.new_group(backend="nccl", timeout=_LONGEST_WAIT))
+            group = dist.new_group(backend="nccl", timeout=_LONGEST_WAIT)
+            shard = replace(shard, gpu_group=cast(dist.ProcessGroup, group))
         try:
             yield shard
         except torch.OutOfMemoryError as error:

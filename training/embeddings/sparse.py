@@ -84,7 +84,7 @@ class _Polynomial(torch.autograd.Function):
 
 def propagate(table: Tensor, graph: Sparse, coefficients: Sequence[float]) -> Tensor:
     """`sum(coefficients[k] * graph^k) @ table`, for a symmetric graph."""
-    result: Tensor = _Polynomial.apply(table, graph, coefficients)  # type: ignore[no-untyped-call]
+    result: Tensor = _Polynomial.apply(table, graph, coefficients)
     return result
 
 
@@ -113,5 +113,5 @@ class _PairScores(torch.autograd.Function):
 
 def pair_scores(users: Tensor, items: Tensor, left: Tensor, right: Tensor) -> Tensor:
     """`users[left[n]] · items[right[n]]` for each n, without copying a row for each pair."""
-    result: Tensor = _PairScores.apply(users, items, left, right)  # type: ignore[no-untyped-call]
+    result: Tensor = _PairScores.apply(users, items, left, right)
     return result
