@@ -1,6 +1,7 @@
 PYTHON ?= python$(file <.python-version)
 BIN := .venv/bin
-INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
+PIP := $(BIN)/pip
+INSTALL := $(PIP) install --quiet --constraint constraints.txt --editable
 # One thread each, or trainers that share the cores spend half their time waiting for their own.
 IN_PARALLEL := OMP_NUM_THREADS=1 $(BIN)/pytest --ignore tests/training/embeddings --numprocesses 2 --dist worksteal
 

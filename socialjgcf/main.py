@@ -1,5 +1,7 @@
 """The commands. Each imports what it needs only when it runs."""
 
+import atexit
+import gc
 import json
 import os
 import sys
@@ -219,5 +221,6 @@ def compare(
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # or the exit would spend a second collecting what torch imported
     with one_line_errors():
         sys.exit(cli.main(prog_name="socialjgcf", standalone_mode=False))

@@ -1,5 +1,6 @@
 """Builds a staged model's index. It has its own process, as FAISS and torch cannot share one."""
 
+import gc
 import os
 import signal
 import sys
@@ -76,6 +77,7 @@ def main() -> None:
         except OSError as error:
             print(error)
             sys.exit(1)
+    gc.freeze()  # the trainer waits for this process, whose exit would collect all its imports
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ import hashlib
 import io
 import zipfile
 from pathlib import Path
+from urllib.error import HTTPError
 from urllib.request import urlopen
 
 from common.errors import InputError
@@ -25,6 +26,8 @@ def download_lastfm(folder: Path, url: str = URL, sha256: str = SHA256) -> Sourc
             with urlopen(url, timeout=30) as response:
                 data = response.read(_MOST_BYTES)
         except (OSError, ValueError) as error:
+            if isinstance(error, HTTPError):
+                error.close()  # it holds the connection
             raise InputError(f"cannot download {url}: {error}; try --dataset generated") from None
         if hashlib.sha256(data).hexdigest() != sha256:
             raise InputError(f"{url} is not the expected file: its SHA-256 hash differs")
