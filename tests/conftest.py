@@ -4,6 +4,7 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+from filelock import FileLock
 from hypothesis import HealthCheck, settings
 
 from tests.helpers import train
@@ -64,19 +65,26 @@ def timed_demo(tmp_path_factory):
     return write_demo(tmp_path_factory.mktemp("timed-demo"))
 
 
+def trained_once(folders, name, sources, config=None):
+    """This worker's own copy of a models folder, which the first worker to need it trains."""
+    base = folders.getbasetemp()
+    shared = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / f"shared-{name}"
+    with FileLock(f"{shared}.lock"):
+        if not (shared / "active.txt").exists():
+            train(sources, shared, config=config)
+    return shutil.copytree(shared, base / name)
+
+
 @pytest.fixture(scope="session")
 def timed_trained(tmp_path_factory, timed_demo):
-    folder = tmp_path_factory.mktemp("timed-trained")
-    train(timed_demo, folder, config="tune = false\nsteps = 0\nembedding_size = 32")
-    return folder
+    config = "tune = false\nsteps = 0\nembedding_size = 32"
+    return trained_once(tmp_path_factory, "timed-trained", timed_demo, config)
 
 
 @pytest.fixture(scope="session")
 def trained(tmp_path_factory, demo):
     """A models folder with one version of the demo data. Tests that write take `models`."""
-    folder = tmp_path_factory.mktemp("trained")
-    train(demo, folder)
-    return folder
+    return trained_once(tmp_path_factory, "trained", demo)
 
 
 @pytest.fixture

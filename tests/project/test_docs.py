@@ -39,7 +39,8 @@ def test_the_readme_walkthrough(needs, tmp_path):
         for line in block.splitlines()
         if line.startswith(("socialjgcf", "curl"))
     ]
-    variables, versions = {"SOCIALJGCF_PORT": str(port)}, []
+    (config := tmp_path / "quick.toml").write_text("tune = false\nsteps = 0\nembedding_size = 32")
+    variables, versions = {"SOCIALJGCF_PORT": str(port), "SOCIALJGCF_CONFIG": str(config)}, []
     with ExitStack() as stack:
         for line in ["socialjgcf demo --data-only --folder .", *lines]:
             if line.startswith("socialjgcf serve"):

@@ -40,6 +40,7 @@ def test_the_same_rows_in_any_order_give_the_same_model(demo, trained, tmp_path)
         assert text in done.stdout
 
 
+@pytest.mark.slow
 def test_a_misaligned_graph_gives_the_lists_of_no_graph(demo, tmp_path):
     people = pl.read_csv(demo.interactions)["user"]
     noise = pl.DataFrame({"user": people, "friend": people.shuffle(0)}).sample(3_000, seed=0)
@@ -88,7 +89,13 @@ ODD_DATA = {
 }
 
 
-@pytest.mark.parametrize("name", ODD_DATA)
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(name, marks=pytest.mark.slow) if len(likes) > 300 else name
+        for name, (likes, _) in ODD_DATA.items()
+    ],
+)
 def test_odd_data_trains_and_serves(name, tmp_path):
     likes, links = ODD_DATA[name]
     train(sources(tmp_path, likes, links), tmp_path)
@@ -133,6 +140,7 @@ def test_a_fit_too_large_for_memory_says_so_first(tmp_path):
     assert "training needs about 41" in done.stderr
 
 
+@pytest.mark.slow
 def test_views_count_for_less_than_likes_unless_they_are_all_there_is(demo, trained, tmp_path):
     rows = pl.read_csv(demo.interactions)
     rows.with_columns(event=pl.lit("view")).write_csv(tmp_path / "views.csv")
@@ -177,6 +185,7 @@ def test_followers_move_no_list_and_are_no_reason(demo, tmp_path):
         assert any("jazz-1" in item["because"]["friends"] for item in items)
 
 
+@pytest.mark.slow
 def test_a_terminal_gets_progress_bars_and_a_log_does_not(demo, tmp_path):
     config = QUICK.replace("steps = 0", "steps = 3")
     assert "step/s" not in train(demo, tmp_path, config=config).stderr

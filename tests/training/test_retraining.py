@@ -45,13 +45,13 @@ def test_the_tuning_is_kept_until_the_data_has_changed_enough(timed_demo, timed_
     assert not is_kept(0.24)  # as the changes add up
 
 
-@pytest.mark.parametrize("change", [["--retune"], ["--seed", 1]])
-def test_the_tuning_is_not_kept_against_the_users_wishes(tmp_path, change):
+def test_the_tuning_is_not_kept_against_the_users_wishes(tmp_path):
     files = sources(tmp_path, [(u, (u + n * n) % 50) for u in range(100) for n in range(12)])
     train(files, models := tmp_path / "models", config=QUICK)
-    first = manifest(models)
-    train(files, models, *change, config=QUICK)
-    assert first.validation.ndcg is not None and manifest(models).tuning.made > first.tuning.made
+    for change in (["--retune"], ["--seed", 1]):
+        last = manifest(models)
+        train(files, models, *change, config=QUICK)
+        assert last.validation.ndcg is not None and manifest(models).tuning.made > last.tuning.made
 
 
 def test_a_partial_dump_is_held_back_and_the_next_whole_one_goes_through(demo, models, tmp_path):
@@ -176,6 +176,7 @@ def test_events_stay_while_workers_may_still_serve_a_version_that_needs_them(
     assert "Deleted 1 events" in train(files, models, *options, config=QUICK).stdout
 
 
+@pytest.mark.slow
 def test_a_schedule_repeats_and_prunes(demo, tmp_path):
     command = [*COMMAND, *train_arguments(demo, tmp_path, QUICK), "--every", "1s", "--keep", 1]
     with Process(command) as trainer:

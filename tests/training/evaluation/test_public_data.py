@@ -44,6 +44,7 @@ def test_lastfm_beats_every_peer_and_live_likes_improve_it(public_data, tmp_path
     assert np.mean(liking) > np.mean(excluding)
 
 
+@pytest.mark.slow
 def test_lastfm_newcomers_beat_friend_count_over_http(public_data, tmp_path):
     likes, links = (read(public_data / "lastfm" / name) for name in ("train.csv", "friends.csv"))
     removed = likes["user"].unique().sort().sample(fraction=0.2, seed=0).to_list()
