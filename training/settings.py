@@ -65,10 +65,10 @@ class Settings(BaseModel):
 
     # BPR
     batch_size: Count = 16_384
-    learning_rate: Annotated[float, Field(gt=0)] = 0.02
+    learning_rate: Annotated[float, Field(gt=0)] = 0.03
     regularization: Amount = 1e-4  # lambda
     steps: Annotated[int, Field(ge=0)] | None = None  # None stops where validation is best
-    max_steps: Count = 70
+    max_steps: Count = 40
     check_every: Count = 10  # steps between validations
     patience: Count = 4  # validations without a gain before stopping
 

@@ -21,7 +21,6 @@ _CHOICES: dict[str, tuple[float, ...]] = {
 }
 _PASSES = 2  # over all the settings, since a change to one can move another's best
 _LARGEST_BATCH = 65_536
-_BOLDER = {"learning_rate": 0.03, "max_steps": 40}  # a large batch allows fewer, longer steps
 _STANDARD_ERRORS = 1.2  # of the many gains tried, smaller ones are mostly noise
 
 
@@ -30,10 +29,7 @@ def tune_batch(graphs: Graphs, settings: Settings) -> Settings:
     if "batch_size" in settings.model_fields_set:
         return settings
     eighth = min(graphs.likes.nnz // 8, _LARGEST_BATCH)
-    changes: dict[str, float] = {"batch_size": max(settings.batch_size, eighth)}
-    if eighth >= 2 * settings.batch_size and not settings.model_fields_set & {"steps", *_BOLDER}:
-        changes |= _BOLDER
-    return settings.changed(**changes)
+    return settings.changed(batch_size=max(settings.batch_size, eighth))
 
 
 def tune_start(

@@ -134,14 +134,12 @@ def test_the_judge_agrees_with_the_metrics():
 @pytest.mark.parametrize(
     ("users", "given", "expected"),
     [
-        (30, {}, (16_384, 0.02, 70)),
-        (2_000, {}, (37_500, 0.03, 40)),
-        (2_000, {"learning_rate": 0.01}, (37_500, 0.01, 70)),
-        (2_000, {"steps": 9}, (37_500, 0.02, 70)),
-        (2_000, {"batch_size": 512}, (512, 0.02, 70)),
+        (30, {}, 16_384),
+        (2_000, {}, 37_500),
+        (2_000, {"batch_size": 512}, 512),
     ],
 )
-def test_many_likes_get_a_large_batch_and_fewer_steps_unless_the_user_chose(users, given, expected):
+def test_many_likes_get_a_large_batch_unless_the_user_chose(users, given, expected):
     settings = Settings(**given)
     found = tune_batch(random_graphs(settings, users, 1_000), settings)
-    assert (found.batch_size, found.learning_rate, found.max_steps) == pytest.approx(expected, 0.01)
+    assert found.batch_size == pytest.approx(expected, 0.01)
