@@ -46,9 +46,10 @@ def test_a_misaligned_graph_gives_the_lists_of_no_graph(demo, tmp_path):
     noise = pl.DataFrame({"user": people, "friend": people.shuffle(0)}).sample(3_000, seed=0)
     noise.extend(pl.DataFrame({"user": "a friend without likes", "friend": people[:3]}))
     noise.write_csv(tmp_path / "noise.csv")
-    models = []
+    # At the default learning rate the two fits score alike, but drift apart.
+    models, config = [], "embedding_size = 16\nlearning_rate = 0.02\nmax_steps = 70"
     for name, friends in (("noise", tmp_path / "noise.csv"), ("none", None)):
-        train(replace(demo, friends=friends), tmp_path / name, config="embedding_size = 16")
+        train(replace(demo, friends=friends), tmp_path / name, config=config)
         models.append(ModelFolder(tmp_path / name).load())
     noisy, alone = models
     assert np.allclose(noisy.model.tables.item_norms, alone.model.tables.item_norms, rtol=1e-3)
